@@ -1,0 +1,1 @@
+"""Landslide detection for satellite and aerial imagery."""

@@ -1,0 +1,3 @@
+from scarpwatch.cli import main
+
+main()

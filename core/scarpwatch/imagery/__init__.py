@@ -1,0 +1,1 @@
+"""Reading imagery as users save it."""

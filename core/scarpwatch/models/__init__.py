@@ -1,0 +1,1 @@
+"""Exported models: their manifests, their store, and running them."""

@@ -1,0 +1,32 @@
+"""`manifest.json`: all that serving needs to know about a model."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+from scarpwatch.scale import WorkingScale
+
+# Names and versions become folder names.
+Identifier = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
+Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+
+
+class TrainingData(BaseModel, frozen=True):
+    name: str
+    pixel_size_m: float
+    images: int
+
+
+class Manifest(BaseModel, frozen=True):
+    schema_version: Literal[1] = 1
+    name: Identifier
+    version: Identifier
+    network: str = Field(description="The architecture that fine-tuning rebuilds.")
+    sha256: Sha256 = Field(description="Checksum of model.onnx.")
+    weights_sha256: Sha256 | None = Field(None, description="Checksum of weights.safetensors.")
+    bands: tuple[Literal["red"], Literal["green"], Literal["blue"]] = ("red", "green", "blue")
+    scale: WorkingScale
+    output: Literal["dense"]
+    default_confidence: float = Field(gt=0, lt=1)
+    training_data: tuple[TrainingData, ...]
+    started_from: tuple[str, ...] = ()

@@ -1,0 +1,85 @@
+"""Running a bundle's graph with ONNX Runtime."""
+
+import ctypes
+import os
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scarpwatch.cpus import usable_cpus
+from scarpwatch.errors import DamagedModelError, DeviceError
+from scarpwatch.models.store import Bundle
+
+# Read when the library loads, so it has to come first.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
+
+Device = Literal["auto", "cpu", "cuda"]
+Outputs = dict[str, NDArray[np.float32]]
+CPU = "CPUExecutionProvider"
+CUDA = "CUDAExecutionProvider"
+
+
+class Model:
+    """A loaded, proven model. `batch_size` is how many windows are worth sending at once."""
+
+    def __init__(self, bundle: Bundle, device: Device = "auto") -> None:
+        self.manifest = bundle.manifest
+        graph = bundle.read_graph()
+        self.provider = CPU if device == "cpu" else CUDA
+        if self.provider == CUDA:
+            try:
+                self._session = proven_session(graph, CUDA)
+            except Exception as error:
+                if device == "cuda":
+                    raise DeviceError(f"CUDA cannot run {bundle.reference}: {error}") from error
+                self.provider = CPU
+        if self.provider == CPU:
+            try:
+                self._session = proven_session(graph, CPU)
+            except Exception as error:
+                raise DamagedModelError(
+                    f"The model {bundle.reference} cannot be run: {error}"
+                ) from error
+        self.batch_size = 8 if self.provider == CUDA else 1
+
+    def run(self, images: NDArray[np.uint8]) -> Outputs:
+        """Outputs by name, for RGB images of shape (N, H, W, 3) with sides in multiples of 32."""
+        return run_session(self._session, images)
+
+
+def run_session(session: onnxruntime.InferenceSession, images: NDArray[np.uint8]) -> Outputs:
+    names = [output.name for output in session.get_outputs()]
+    planes = np.ascontiguousarray(images.transpose(0, 3, 1, 2))
+    return dict(zip(names, session.run(names, {"image": planes}), strict=True))
+
+
+def proven_session(graph: bytes, provider: str) -> onnxruntime.InferenceSession:
+    """A session that has run on `provider`. ONNX Runtime would fall back to the CPU unseen."""
+    onnxruntime.set_default_logger_severity(4)
+    if provider == CUDA:
+        _load_cuda()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = usable_cpus()
+    # Idle threads that spin take the cores from reading and writing.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    # Windows vary in size, and an exhaustive search would be repeated for each size.
+    settings = {"cudnn_conv_algo_search": "HEURISTIC"} if provider == CUDA else {}
+    session = onnxruntime.InferenceSession(
+        graph, options, providers=[(provider, settings)], enable_fallback=False
+    )
+    if session.get_providers()[0] != provider:
+        raise DeviceError("the CUDA libraries did not load; install the `gpu` extra")
+    run_session(session, np.zeros((1, 64, 64, 3), np.uint8))
+    return session
+
+
+def _load_cuda() -> None:
+    if CUDA not in onnxruntime.get_available_providers():
+        raise DeviceError("this build of ONNX Runtime has no CUDA support")
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError as error:
+        raise DeviceError("no NVIDIA driver was found") from error
+    onnxruntime.preload_dlls()

@@ -1,0 +1,12 @@
+"""How ground pixel size maps to the pixels that a network sees."""
+
+from pydantic import BaseModel, Field
+
+
+class WorkingScale(BaseModel, frozen=True):
+    pixel_size_m: float = Field(gt=0, description="Imagery is resampled to this pixel size.")
+    max_zoom: float = Field(ge=1, description="Coarse imagery is enlarged at most this much.")
+
+    def zoom(self, pixel_size_m: float) -> float:
+        """Network pixels per source pixel."""
+        return min(pixel_size_m / self.pixel_size_m, self.max_zoom)

@@ -1,0 +1,78 @@
+"""Random views of a chip: other places, scales, sensors and light."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from scarpwatch_training.chips import Chip
+
+Pixels = NDArray[np.uint8]
+
+
+def draw_view(chip: Chip, width: int, height: int, rng: Generator) -> NDArray[np.float64]:
+    """An affine map from the chip to a crop that holds a landslide, or part of one, anywhere."""
+    wide = rng.random() < 0.15
+    zoom = chip.zoom * np.exp(rng.uniform(-1.0, 1.1) if wide else rng.normal(0, 0.25))
+    zoom = min(zoom, 4.0)
+    angle = rng.uniform(0, 2 * np.pi) if rng.random() < 0.5 else rng.integers(4) * np.pi / 2
+    stretch = np.exp(rng.normal(0, 0.08))
+    rotation = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    linear = zoom * rotation @ np.diag([stretch * rng.choice([-1, 1]), 1 / stretch])
+
+    size = np.array([width, height])
+    chip_size = np.array(chip.mask.shape[::-1])
+    if len(chip.boxes) and rng.random() < 0.9:
+        box = chip.boxes[rng.integers(len(chip.boxes))]
+        focus = box[:2] + (box[2:] - box[:2]) * rng.uniform(0.3, 0.7, 2)
+        target = size * rng.uniform(0.15, 0.85, 2)
+    else:
+        margin = np.minimum(size / zoom, chip_size) * 0.4
+        focus = margin + (chip_size - 2 * margin) * rng.random(2)
+        target = size / 2
+    return np.column_stack([linear, target - linear @ focus])
+
+
+def warp(layer: Pixels, view: NDArray[np.float64], width: int, height: int) -> Pixels:
+    """Render a view. Ground beyond the chip is its mirror image, labels included."""
+    zoom = np.sqrt(abs(np.linalg.det(view[:, :2])))
+    if zoom < 0.75:
+        # Serving averages when it shrinks; a plain warp would alias.
+        layer = np.asarray(cv2.GaussianBlur(layer, (0, 0), 0.3 / zoom))
+    return np.asarray(cv2.warpAffine(layer, view, (width, height), borderMode=cv2.BORDER_REFLECT))
+
+
+def recolour(pixels: Pixels, rng: Generator) -> Pixels:
+    """Imitate another sensor, stretch, haze and soil colour."""
+    if rng.random() < 0.2:
+        return pixels
+    strength = 2.0 if rng.random() < 0.3 else 1.0
+    image = pixels.astype(np.float32) / 255
+    if rng.random() < 0.2:
+        image = _bleach_soil(image, rng.uniform(0.5, 1.0))
+    saturation = np.exp(rng.normal(0, 0.22 * strength))
+    mix = saturation * np.eye(3) + (1 - saturation) / 3 + rng.normal(0, 0.02 * strength, (3, 3))
+    image = np.asarray(cv2.transform(image, mix / mix.sum(axis=1, keepdims=True) ** 0.5))
+
+    mean = float(image.mean())
+    if rng.random() < 0.2:
+        low, high = np.percentile(image[::4, ::4], [1, 99.5])
+        gain = min(rng.uniform(0.7, 1.15) / max(high - low, 1e-3), 3.0)
+        image = (image - float(low)) * float(gain) + rng.uniform(0, 0.1)
+    else:
+        contrast, brightness = np.exp(rng.normal(0, [0.16 * strength, 0.13 * strength]))
+        image = ((image - mean) * float(contrast) + mean) * float(brightness)
+    if rng.random() < 0.15:
+        image = np.asarray(cv2.GaussianBlur(image, (0, 0), rng.uniform(0.4, 1.3)))
+    if rng.random() < 0.1:
+        image += rng.standard_normal(image.shape, np.float32) * rng.uniform(0.005, 0.03)
+    curve = np.linspace(0, 1, 256) ** np.exp(rng.normal(0, 0.12 * strength)) * 255
+    levels = (image.clip(0, 1) * 255 + 0.5).astype(np.uint8)
+    return np.asarray(cv2.LUT(levels, curve.round().astype(np.uint8)))
+
+
+def _bleach_soil(image: NDArray[np.float32], amount: float) -> NDArray[np.float32]:
+    """Turn brown ground into pale rock. It goes by colour, so it cannot leak the labels."""
+    red, green = image[..., :1], image[..., 1:2]
+    soil = ((red - green) * 20 + 0.3).clip(0, 1) * amount
+    return np.asarray(image + soil * (red * 1.25 - image), np.float32)

@@ -1,0 +1,33 @@
+"""What the trainer and the exporter ask of a network."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+from torch import Tensor, nn
+
+from scarpwatch_training.batches import Batch
+
+
+@dataclass(frozen=True)
+class Loss:
+    terms: dict[str, Tensor]  # weighted, so that their sum is what is minimised
+    false_alarms: Tensor  # (B, h, w): the score on background, 0 on landslides
+
+
+class Network(nn.Module, ABC):
+    """`forward` is the served graph: RGB from 0 to 255 in, `output_names` out."""
+
+    output_kind: ClassVar[str]
+    output_names: ClassVar[tuple[str, ...]]
+
+    @abstractmethod
+    def loss(self, batch: Batch) -> Loss: ...
+
+    @abstractmethod
+    def load_pretrained(self) -> str | None:
+        """Load the public weights that a new run starts from, if any, and return their credit."""
+
+    def rate_factor(self, parameter_name: str) -> float:
+        """The share of the learning rate that a parameter gets."""
+        return 1.0

@@ -1,0 +1,42 @@
+"""What a training run keeps on disk."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from scarpwatch.errors import TrainingError
+from scarpwatch.models.manifest import TrainingData
+from scarpwatch_training.config import TrainingConfig
+
+
+class RunRecord(BaseModel):
+    config: TrainingConfig
+    training_data: list[TrainingData]
+    started_from: list[str]
+    steps: int = 0
+    seconds: float = 0.0
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.record = path / "run.json"
+        self.checkpoint = path / "checkpoint.pt"
+        self.weights = path / "weights.safetensors"
+        self.log = path / "log.jsonl"
+
+    def read_record(self) -> RunRecord:
+        try:
+            return RunRecord.model_validate_json(self.record.read_bytes())
+        except (OSError, ValidationError) as error:
+            raise TrainingError(
+                f"{self.path} is not a training run: {self.record.name} is missing or damaged."
+            ) from error
+
+
+def write_whole(path: Path, write: Callable[[Path], object]) -> None:
+    """Write beside the file and rename, so that a kill leaves the earlier one intact."""
+    partial = path.with_suffix(".partial")
+    write(partial)
+    partial.replace(path)

@@ -1,0 +1,174 @@
+"""The training loop that every network shares."""
+
+import copy
+import math
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import torch
+from safetensors.torch import save_file
+from torch import Tensor
+
+from scarpwatch.errors import TrainingError
+from scarpwatch_training.batches import Batch, BatchSampler
+from scarpwatch_training.networks import Network
+from scarpwatch_training.run_folder import RunFolder, RunRecord, write_whole
+
+WARM_UP = 0.03
+FINAL_RATE = 0.02
+VALIDATION_BATCHES = 6
+CHECKPOINT_SECONDS = 120.0
+
+
+@dataclass(frozen=True)
+class Progress:
+    done: float  # share of the budget, from 0 to 1
+    steps: int
+    seconds: float
+    loss: float
+    validation_loss: float | None  # measured at checkpoints
+
+
+class Trainer:
+    def __init__(
+        self,
+        network: Network,
+        record: RunRecord,
+        sampler: BatchSampler,
+        validation: BatchSampler | None,
+        folder: RunFolder,
+        device: torch.device,
+    ) -> None:
+        self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.average = copy.deepcopy(self.network).eval().requires_grad_(False)
+        self.record = record
+        self.config = record.config
+        self.sampler = sampler
+        self.validation = validation
+        self.folder = folder
+        self.device = device
+        self.optimiser = _optimiser(network, self.config.weight_decay)
+        self.scaler = torch.amp.GradScaler(enabled=device.type == "cuda")
+
+    def resume(self) -> None:
+        state = torch.load(self.folder.checkpoint, map_location="cpu", weights_only=True)
+        self.network.load_state_dict(state["network"])
+        self.average.load_state_dict(state["average"])
+        self.optimiser.load_state_dict(state["optimiser"])
+        if state["scaler"]:
+            self.scaler.load_state_dict(state["scaler"])
+        if len(state["difficulty"]) == len(self.sampler.difficulty):
+            self.sampler.difficulty = state["difficulty"].numpy()
+        self.record.steps, self.record.seconds = state["steps"], state["seconds"]
+
+    def run(self, checkpoint_seconds: float = CHECKPOINT_SECONDS) -> Iterator[Progress]:
+        """Train until the budget is spent, yielding after every step."""
+        saved_at = self.record.seconds
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            while self._done() < 1:
+                started = time.monotonic()
+                loss = self._step(
+                    self.sampler.draw(self.record.steps, self.config.batch_size, pool)
+                )
+                self.record.steps += 1
+                # A suspended process or laptop should not spend the budget.
+                self.record.seconds += min(time.monotonic() - started, 30.0)
+                validation_loss = None
+                if self._done() >= 1 or self.record.seconds - saved_at >= checkpoint_seconds:
+                    self._save()
+                    saved_at = self.record.seconds
+                    validation_loss = self._validate(pool)
+                yield Progress(
+                    self._done(), self.record.steps, self.record.seconds, loss, validation_loss
+                )
+
+    def _done(self) -> float:
+        shares = [0.0]
+        if self.config.minutes:
+            shares.append(self.record.seconds / (60 * self.config.minutes))
+        if self.config.epochs:
+            crops = self.record.steps * self.config.batch_size
+            shares.append(crops / (self.config.epochs * self.sampler.crops_per_epoch))
+        return min(max(shares), 1.0)
+
+    def _step(self, batch: Batch) -> float:
+        torch.manual_seed(self.config.seed * 1_000_003 + self.record.steps)
+        rate = self.config.learning_rate * rate_schedule(self._done())
+        for group in self.optimiser.param_groups:
+            group["lr"] = rate * group["factor"]
+        with torch.autocast(self.device.type, enabled=self.scaler.is_enabled()):
+            loss = self.network.loss(batch.to(self.device))
+        total = _total(loss.terms)
+        if not total.isfinite():
+            raise TrainingError(
+                f"The loss diverged at step {self.record.steps}. Lower --learning-rate."
+            )
+        self.optimiser.zero_grad()
+        torch.autograd.backward(self.scaler.scale(total))
+        self.scaler.unscale_(self.optimiser)
+        torch.nn.utils.clip_grad_norm_(self.network.parameters(), 10.0)
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
+        self._update_average()
+        self.sampler.note_false_alarms(batch, loss.false_alarms)
+        return total.item()
+
+    def _update_average(self) -> None:
+        # The average spans about the last tenth of the steps, so it suits any budget.
+        share = max(10 / (self.record.steps + 10), 0.001)
+        current = self.network.state_dict()
+        for name, averaged in self.average.state_dict().items():
+            if averaged.is_floating_point():
+                averaged.lerp_(current[name], share)
+
+    def _validate(self, pool: ThreadPoolExecutor) -> float | None:
+        if self.validation is None:
+            return None
+        total = 0.0
+        for step in range(VALIDATION_BATCHES):
+            batch = self.validation.draw(step, self.config.batch_size, pool)
+            total += _total(self.average.loss(batch.to(self.device)).terms).item()
+        return total / VALIDATION_BATCHES
+
+    def _save(self) -> None:
+        state = {
+            "network": self.network.state_dict(),
+            "average": self.average.state_dict(),
+            "optimiser": self.optimiser.state_dict(),
+            "scaler": self.scaler.state_dict(),
+            "difficulty": torch.from_numpy(self.sampler.difficulty),
+            "steps": self.record.steps,
+            "seconds": self.record.seconds,
+        }
+        weights = {name: value.contiguous() for name, value in self.average.state_dict().items()}
+        record = self.record.model_dump_json(indent=2)
+        # The checkpoint goes last: once it says "finished", the others are complete.
+        write_whole(self.folder.weights, lambda path: save_file(weights, path))
+        write_whole(self.folder.record, lambda path: path.write_text(record, "utf-8"))
+        write_whole(self.folder.checkpoint, lambda path: torch.save(state, path))
+
+
+def rate_schedule(done: float) -> float:
+    """Linear warm-up, then a cosine, by the share of the budget that is spent."""
+    cosine = FINAL_RATE + (1 - FINAL_RATE) * (1 + math.cos(math.pi * done)) / 2
+    return cosine * min(1.0, 0.05 + done / WARM_UP)
+
+
+def _total(terms: dict[str, Tensor]) -> Tensor:
+    return torch.stack(list(terms.values())).sum()
+
+
+def _optimiser(network: Network, weight_decay: float) -> torch.optim.AdamW:
+    groups: dict[tuple[float, float], list[Tensor]] = {}
+    for name, parameter in network.named_parameters():
+        decay = weight_decay if parameter.ndim > 1 else 0.0
+        groups.setdefault((network.rate_factor(name), decay), []).append(parameter)
+    return torch.optim.AdamW(
+        [
+            {"params": parameters, "factor": factor, "weight_decay": decay}
+            for (factor, decay), parameters in groups.items()
+        ],
+        fused=True,
+    )
