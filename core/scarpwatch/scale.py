@@ -10,3 +10,8 @@ class WorkingScale(BaseModel, frozen=True):
     def zoom(self, pixel_size_m: float) -> float:
         """Network pixels per source pixel."""
         return min(pixel_size_m / self.pixel_size_m, self.max_zoom)
+
+
+def is_chip(width: float, height: float) -> bool:
+    """Whether an image of this size in network pixels can also be looked at whole, as a square."""
+    return max(width, height) <= min(896, 2.5 * min(width, height))

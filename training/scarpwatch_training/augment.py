@@ -33,6 +33,30 @@ def draw_view(chip: Chip, width: int, height: int, rng: Generator) -> NDArray[np
     return np.column_stack([linear, target - linear @ focus])
 
 
+def draw_whole_view(chip: Chip, side: int, rng: Generator) -> NDArray[np.float64]:
+    """The whole chip fitted to a square crop, as serving also looks at a small image."""
+    chip_size = np.array(chip.mask.shape[::-1])
+    turn = np.eye(2)[rng.permutation(2)] * rng.choice([-1, 1], 2)
+    linear = turn @ np.diag(side / chip_size * rng.uniform(0.95, 1.2, 2))
+    target = side * rng.uniform(0.43, 0.57, 2)
+    return np.column_stack([linear, target - linear @ chip_size / 2])
+
+
+def add_cloud(pixels: Pixels, mask: Pixels, rng: Generator) -> None:
+    """Lay cloud, snow or white fill over a crop, in place. What it hides is no longer labelled."""
+    size = mask.shape[::-1]
+    field = np.zeros(mask.shape, np.float32)
+    for cells, weight in (3, 1.0), (7, 0.5), (17, 0.25), (45, 0.12):
+        noise = rng.standard_normal((cells, cells), np.float32)
+        field += weight * cv2.resize(noise, size, interpolation=cv2.INTER_CUBIC)
+    sharpness = np.exp(rng.uniform(0.3, 2.5))
+    cover = ((field - np.quantile(field, rng.uniform(0.6, 0.92))) * sharpness).clip(0, 1)
+    shade = rng.uniform(225, 275) - rng.uniform(0, 12) * np.roll(field, 5, axis=0)
+    cloud = (shade[..., None] * [rng.uniform(0.94, 1), 0.99, 1]).clip(0, 255)
+    pixels[:] = pixels + cover[..., None] * (cloud - pixels)
+    mask[cover > 0.7] = 0
+
+
 def warp(layer: Pixels, view: NDArray[np.float64], width: int, height: int) -> Pixels:
     """Render a view. Ground beyond the chip is its mirror image, labels included."""
     zoom = np.sqrt(abs(np.linalg.det(view[:, :2])))
@@ -47,7 +71,7 @@ def recolour(pixels: Pixels, rng: Generator) -> Pixels:
     if rng.random() < 0.2:
         return pixels
     strength = 2.0 if rng.random() < 0.3 else 1.0
-    image = pixels.astype(np.float32) / 255
+    image: NDArray[np.floating] = pixels.astype(np.float32) / 255
     if rng.random() < 0.2:
         image = _bleach_soil(image, rng.uniform(0.5, 1.0))
     saturation = np.exp(rng.normal(0, 0.22 * strength))
@@ -71,7 +95,7 @@ def recolour(pixels: Pixels, rng: Generator) -> Pixels:
     return np.asarray(cv2.LUT(levels, curve.round().astype(np.uint8)))
 
 
-def _bleach_soil(image: NDArray[np.float32], amount: float) -> NDArray[np.float32]:
+def _bleach_soil(image: NDArray[np.floating], amount: float) -> NDArray[np.float32]:
     """Turn brown ground into pale rock. It goes by colour, so it cannot leak the labels."""
     red, green = image[..., :1], image[..., 1:2]
     soil = ((red - green) * 20 + 0.3).clip(0, 1) * amount

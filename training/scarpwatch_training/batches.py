@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from scarpwatch.labelled import label_landslides
-from scarpwatch_training.augment import draw_view, recolour, warp
+from scarpwatch_training.augment import add_cloud, draw_view, draw_whole_view, recolour, warp
 from scarpwatch_training.chips import Chip
 
 BACKGROUND_SHARE = 0.45
-MOSAIC_SHARE = 0.75
+MOSAIC_SHARE = 0.62
+WHOLE_SHARE = 0.65  # of the crops that are not mosaics
+CLOUD_SHARE = 0.04
 # Keeps easy background in play, and stops an unlabelled landslide from taking over.
 EASY_BACKGROUND_WEIGHT = 0.12
 
@@ -101,10 +103,15 @@ class BatchSampler:
         for x0, y0, x1, y1 in _panes(side, rng):
             chip_id = rng.choice(len(chances), p=chances)
             chip, width, height = self.chips[chip_id], x1 - x0, y1 - y0
-            view = draw_view(chip, width, height, rng)
+            if width == side and chip.is_small and rng.random() < WHOLE_SHARE:
+                view = draw_whole_view(chip, side, rng)
+            else:
+                view = draw_view(chip, width, height, rng)
             image[y0:y1, x0:x1] = recolour(warp(chip.pixels, view, width, height), rng)
             mask[y0:y1, x0:x1] = warp(chip.mask, view, width, height)
             chip_ids[y0:y1, x0:x1] = chip_id
+            if rng.random() < CLOUD_SHARE:
+                add_cloud(image[y0:y1, x0:x1], mask[y0:y1, x0:x1], rng)
         return image, mask, chip_ids
 
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from scarpwatch.errors import DatasetError
 from scarpwatch.labelled import LabelledImage, label_landslides, list_split, read_picture
-from scarpwatch.scale import WorkingScale
+from scarpwatch.scale import WorkingScale, is_chip
 from scarpwatch_training.config import TrainingSet
 
 
@@ -17,6 +17,10 @@ class Chip:
     mask: NDArray[np.uint8]
     boxes: NDArray[np.int32]
     zoom: float
+
+    @property
+    def is_small(self) -> bool:
+        return is_chip(*(side * self.zoom for side in self.mask.shape))
 
 
 def load_chips(labelled: TrainingSet, split: str, scale: WorkingScale) -> list[Chip]:

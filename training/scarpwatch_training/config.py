@@ -4,8 +4,6 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from scarpwatch.scale import WorkingScale
-
 
 class TrainingSet(BaseModel, frozen=True):
     path: Path
@@ -25,4 +23,3 @@ class TrainingConfig(BaseModel, frozen=True):
     learning_rate: float = Field(default=0.002, gt=0, allow_inf_nan=False)
     weight_decay: float = Field(default=0.05, ge=0)
     seed: int = Field(default=0, ge=0)
-    scale: WorkingScale = WorkingScale(pixel_size_m=1.2, max_zoom=2.0)

@@ -7,11 +7,14 @@ from pydantic import BaseModel, ValidationError
 
 from scarpwatch.errors import TrainingError
 from scarpwatch.models.manifest import TrainingData
+from scarpwatch.scale import WorkingScale
 from scarpwatch_training.config import TrainingConfig
 
 
 class RunRecord(BaseModel):
     config: TrainingConfig
+    network: str
+    scale: WorkingScale
     training_data: list[TrainingData]
     started_from: list[str]
     steps: int = 0
@@ -24,7 +27,6 @@ class RunFolder:
         self.record = path / "run.json"
         self.checkpoint = path / "checkpoint.pt"
         self.weights = path / "weights.safetensors"
-        self.log = path / "log.jsonl"
 
     def read_record(self) -> RunRecord:
         try:
@@ -33,6 +35,11 @@ class RunFolder:
             raise TrainingError(
                 f"{self.path} is not a training run: {self.record.name} is missing or damaged."
             ) from error
+
+    def read_weights(self) -> bytes:
+        if not self.weights.exists():
+            raise TrainingError(f"{self.path} has not reached its first checkpoint yet.")
+        return self.weights.read_bytes()
 
 
 def write_whole(path: Path, write: Callable[[Path], object]) -> None:

@@ -28,7 +28,8 @@ class Progress:
     steps: int
     seconds: float
     loss: float
-    validation_loss: float | None  # measured at checkpoints
+    saved: bool
+    validation_loss: float | None  # measured when a checkpoint is saved
 
 
 class Trainer:
@@ -76,12 +77,18 @@ class Trainer:
                 # A suspended process or laptop should not spend the budget.
                 self.record.seconds += min(time.monotonic() - started, 30.0)
                 validation_loss = None
-                if self._done() >= 1 or self.record.seconds - saved_at >= checkpoint_seconds:
+                save = self._done() >= 1 or self.record.seconds - saved_at >= checkpoint_seconds
+                if save:
                     self._save()
                     saved_at = self.record.seconds
                     validation_loss = self._validate(pool)
                 yield Progress(
-                    self._done(), self.record.steps, self.record.seconds, loss, validation_loss
+                    self._done(),
+                    self.record.steps,
+                    self.record.seconds,
+                    loss,
+                    save,
+                    validation_loss,
                 )
 
     def _done(self) -> float:

@@ -9,6 +9,7 @@ from scarpwatch.scale import WorkingScale
 # Names and versions become folder names.
 Identifier = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+OutputKind = Literal["dense"]
 
 
 class TrainingData(BaseModel, frozen=True):
@@ -26,7 +27,7 @@ class Manifest(BaseModel, frozen=True):
     weights_sha256: Sha256 | None = Field(None, description="Checksum of weights.safetensors.")
     bands: tuple[Literal["red"], Literal["green"], Literal["blue"]] = ("red", "green", "blue")
     scale: WorkingScale
-    output: Literal["dense"]
+    output: OutputKind
     default_confidence: float = Field(gt=0, lt=1)
     training_data: tuple[TrainingData, ...]
     started_from: tuple[str, ...] = ()

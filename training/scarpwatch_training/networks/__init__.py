@@ -6,6 +6,8 @@ from scarpwatch.errors import TrainingError
 from scarpwatch_training.networks.base import Network
 from scarpwatch_training.networks.scarpnet import ScarpNet
 
+__all__ = ["NETWORKS", "Network", "build_network"]
+
 NETWORKS: dict[str, Callable[[], Network]] = {"scarpnet": ScarpNet}
 
 

@@ -6,6 +6,8 @@ from typing import ClassVar
 
 from torch import Tensor, nn
 
+from scarpwatch.models.manifest import OutputKind
+from scarpwatch.scale import WorkingScale
 from scarpwatch_training.batches import Batch
 
 
@@ -18,7 +20,8 @@ class Loss:
 class Network(nn.Module, ABC):
     """`forward` is the served graph: RGB from 0 to 255 in, `output_names` out."""
 
-    output_kind: ClassVar[str]
+    scale: ClassVar[WorkingScale]
+    output_kind: ClassVar[OutputKind]
     output_names: ClassVar[tuple[str, ...]]
 
     @abstractmethod

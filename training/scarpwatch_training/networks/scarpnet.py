@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from scarpwatch.scale import WorkingScale
 from scarpwatch_training.batches import Batch
 from scarpwatch_training.networks.base import Loss, Network
 from scarpwatch_training.networks.blocks import ConvNorm, separable
@@ -31,6 +32,7 @@ class Merge(nn.Module):
 
 
 class ScarpNet(Network):
+    scale = WorkingScale(pixel_size_m=1.2, max_zoom=2.0)
     output_kind = "dense"
     output_names = ("probability", "score", "box")
     mean: Tensor

@@ -1,0 +1,33 @@
+"""The command line. Commands import what they need when they run, so each needs only its own."""
+
+import typer
+
+from scarpwatch.cli import detect, doctor, evaluate, models, sample, serve, submit, train
+from scarpwatch.cli.console import report_fault
+from scarpwatch.errors import ScarpwatchError
+
+app = typer.Typer(
+    help="Find landslides in satellite and aerial imagery.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(detect.detect)
+app.command()(serve.serve)
+app.command()(submit.submit)
+app.command()(serve.worker)
+app.command()(serve.migrate)
+app.command()(doctor.doctor)
+app.add_typer(models.app, name="models")
+app.command()(train.train)
+app.command()(train.export)
+app.command()(evaluate.evaluate)
+app.command()(sample.sample)
+
+
+def main() -> None:
+    try:
+        app(prog_name="scarpwatch")
+    except (ScarpwatchError, OSError) as error:
+        report_fault(str(error))
+        raise SystemExit(1) from None

@@ -1,0 +1,36 @@
+"""Terminal output. File names and messages are printed as text, never as markup."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+
+def report_fault(message: str) -> None:
+    err.print(f"error: {message}", style="red")
+
+
+def progress_bar() -> Progress:
+    """A bar on the terminal that leaves no trace in a pipe or a log."""
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+        console=err,
+        transient=True,
+        redirect_stdout=out.is_terminal,
+        disable=not err.is_terminal,
+    )
+
+
+@contextmanager
+def showing_progress(label: str) -> Iterator[Callable[[float], None]]:
+    """A bar for one task, and the callback that moves it from 0 to 1."""
+    with progress_bar() as bar:
+        task = bar.add_task(label, total=1)
+        yield lambda done: bar.update(task, completed=done)

@@ -1,0 +1,100 @@
+"""One scene through one model. Jobs and evaluation both come through here."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+import shapely
+from affine import Affine
+
+from scarpwatch.detection.coverage import remove_cloud
+from scarpwatch.detection.dense import find_dense
+from scarpwatch.detection.findings import Heat, Landslide
+from scarpwatch.detection.outlines import place_outlines, polygons_of
+from scarpwatch.errors import UnsuitableImageError
+from scarpwatch.imagery.grid import Grid
+from scarpwatch.imagery.preview import Preview
+from scarpwatch.imagery.scene import Scene
+from scarpwatch.imagery.working import WorkingImage
+from scarpwatch.models.runtime import Model
+from scarpwatch.options import JobOptions
+from scarpwatch.progress import Progress, part_of
+
+DETECTORS = {"dense": find_dense}
+SERVED_PIXEL_SIZES_M = (0.5, 10.0)
+
+
+@dataclass(frozen=True)
+class Analysis:
+    landslides: list[Landslide]  # in source pixels, best score first
+    outline_kind: Literal["mask", "box"]
+    heat: Heat
+    preview: Preview
+    warnings: list[str]
+
+
+@contextmanager
+def analyse(
+    scene: Scene, model: Model, options: JobOptions, progress: Progress
+) -> Iterator[Analysis]:
+    scale = model.manifest.scale
+    across, down = scene.pixel_size_m or (scale.pixel_size_m, scale.pixel_size_m)
+    size = math.sqrt(across * down)
+    # Both axes come to one ground size, so that oblong pixels do not squash the landslides.
+    working_m = max(across, down) / scale.zoom(max(across, down))
+    grid = Grid.at_zoom(scene.area, across / working_m, down / working_m, scene.south_up)
+
+    image = WorkingImage(scene, grid)
+    with image.canvas:
+        image.load(part_of(progress, 0, 0.25))
+        if not image.occupied.any():
+            raise UnsuitableImageError(
+                "Nothing could be analysed: every pixel is nodata, black fill, transparent, "
+                "under the cloud mask or outside the area of interest."
+            )
+        findings = DETECTORS[model.manifest.output](
+            image, model, options, part_of(progress, 0.25, 1)
+        )
+    with findings.heat:
+        frame = shapely.box(*scene.area)
+        bounds = frame if scene.aoi is None else polygons_of(scene.aoi & frame)
+        landslides = place_outlines(findings.landslides, grid.to_source, bounds)
+        preview = image.preview
+        cloud = remove_cloud(preview, landslides, size)
+        if not preview.analysed.any() and cloud:
+            raise UnsuitableImageError(
+                "Nothing could be analysed: the whole image is cloud, snow or white fill."
+            )
+        missed = 1 - preview.analysed.mean() * frame.area / bounds.area
+        yield Analysis(
+            landslides,
+            findings.outline_kind,
+            Heat(findings.heat, grid.to_source @ Affine.scale(findings.heat_stride)),
+            preview,
+            [*scene.warnings, *_caveats(scene, preview, size, missed, cloud)],
+        )
+
+
+def _caveats(
+    scene: Scene, preview: Preview, size: float, missed: float, cloud: float
+) -> Iterator[str]:
+    finest, coarsest = SERVED_PIXEL_SIZES_M
+    if scene.pixel_size_m is None:
+        yield (
+            f"The pixel size is not in the file, so {size:g} m was assumed and no areas are given. "
+            "Set pixel_size for a better result."
+        )
+    elif not finest * 0.9 <= size <= coarsest * 1.1:
+        yield (
+            f"The pixel size is {size:.3g} m. The model is made for {finest:g} to {coarsest:g} m, "
+            "so it may miss small landslides."
+        )
+    if missed >= 0.005:
+        causes = "no data, or a mask" + (", or what looks like cloud or snow" if cloud else "")
+        whole = "image" if scene.aoi is None else "area of interest"
+        yield f"{missed:.1%} of the {whole} was not analysed ({causes})."
+    sample = preview.pixels[::4, ::4]
+    if (sample == sample[..., :1]).all():
+        yield "The image has no colour. The model relies on colour, so it will miss landslides."

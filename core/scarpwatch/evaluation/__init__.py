@@ -1,0 +1,1 @@
+"""Scoring an exported model on labelled images, through the code that serves jobs."""

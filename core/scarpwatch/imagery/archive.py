@@ -1,0 +1,106 @@
+"""ZIPs of what belongs together: an image with its side files, or one file per band."""
+
+import re
+import shutil
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from scarpwatch.errors import UnreadableImageError, UnsuitableImageError
+from scarpwatch.limits import MAX_ZIP_BYTES, MAX_ZIP_MEMBERS
+
+IMAGE_SUFFIXES = {".tif", ".tiff", ".jp2", ".png", ".jpg", ".jpeg"}
+MAX_SIDE_FILE_BYTES = 1 << 20
+# A side file's ending, and the one under which GDAL or we look for it.
+SIDE_FILES = {
+    **dict.fromkeys([".tfw", ".tifw", ".tiffw", ".pgw", ".pngw", ".wld"], ".wld"),
+    **dict.fromkeys([".jgw", ".jpgw", ".jpegw", ".j2w"], ".wld"),
+    ".prj": ".prj",
+    ".rpb": ".rpb",
+    "_rpc.txt": "_rpc.txt",
+}
+SENTINEL_BAND = re.compile(r"(?:^|_)B(0[234])(?:_10m|_\(Raw\))?$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Unpacked:
+    files: list[Path]  # one image, or the red, green and blue files
+    projection: Path | None
+
+
+def unpack(archive: Path, folder: Path) -> Unpacked:
+    """Extract only what is needed, under names of our own, so no member's name becomes a path."""
+    try:
+        with zipfile.ZipFile(archive) as zipped:
+            members = _members(zipped)
+            chosen = _choose_images(list(members))
+            if sum(members[name].file_size for name in chosen) > MAX_ZIP_BYTES:
+                raise UnsuitableImageError(
+                    f"The ZIP's imagery unpacks to more than {MAX_ZIP_BYTES >> 30} GiB. Split it."
+                )
+            files = [folder / f"image{number}.img" for number in range(len(chosen))]
+            for name, file in zip(chosen, files, strict=True):
+                _extract(zipped, members[name], file)
+                for member, ending in _side_files(name, members):
+                    _extract(zipped, member, folder / (file.stem + ending))
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise UnreadableImageError(
+            f"The ZIP is cut off, damaged or encrypted ({str(error)[:100]})."
+        ) from error
+    projection = files[0].with_suffix(".prj")
+    return Unpacked(files, projection if projection.exists() else None)
+
+
+def _members(zipped: zipfile.ZipFile) -> dict[PurePosixPath, zipfile.ZipInfo]:
+    if len(zipped.infolist()) > MAX_ZIP_MEMBERS:
+        raise UnsuitableImageError(f"The ZIP holds more than {MAX_ZIP_MEMBERS:,} files.")
+    named = {PurePosixPath(info.filename.replace("\\", "/")): info for info in zipped.infolist()}
+    return {
+        name: info
+        for name, info in named.items()
+        if not info.is_dir() and not name.name.startswith(".")
+    }
+
+
+def _choose_images(names: list[PurePosixPath]) -> list[PurePosixPath]:
+    images = [name for name in names if name.suffix.lower() in IMAGE_SUFFIXES]
+    by_band = [
+        (match[1], name)
+        for name in images
+        if (match := SENTINEL_BAND.search(name.stem)) and "QI_DATA" not in name.parts
+    ]
+    if sorted(band for band, _ in by_band) == ["02", "03", "04"]:
+        return [name for _, name in sorted(by_band, reverse=True)]
+    # Providers put JPEG and PNG previews beside the scene.
+    scenes = [name for name in images if name.suffix.lower() in {".tif", ".tiff", ".jp2"}] or images
+    if len(scenes) != 1:
+        found = ", ".join(name.name[:80] for name in scenes[:5]) or "no image"
+        raise UnsuitableImageError(
+            f"The ZIP must hold one image, or Sentinel-2's B02, B03 and B04. It holds: {found}."
+        )
+    return scenes
+
+
+def _side_files(
+    image: PurePosixPath, members: dict[PurePosixPath, zipfile.ZipInfo]
+) -> list[tuple[zipfile.ZipInfo, str]]:
+    wanted = {
+        f"{stem}{ending}".lower(): own
+        for stem in (image.with_suffix(""), image)
+        for ending, own in SIDE_FILES.items()
+    }
+    found = [
+        (info, wanted[str(name).lower()])
+        for name, info in members.items()
+        if str(name).lower() in wanted
+    ]
+    for info, _ in found:
+        if info.file_size > MAX_SIDE_FILE_BYTES:
+            raise UnsuitableImageError(f"The side file {info.filename[:80]} is larger than 1 MiB.")
+    return found
+
+
+def _extract(zipped: zipfile.ZipFile, member: zipfile.ZipInfo, target: Path) -> None:
+    with zipped.open(member) as source, target.open("wb") as copy:
+        shutil.copyfileobj(source, copy, 1 << 20)

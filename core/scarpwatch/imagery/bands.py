@@ -1,0 +1,95 @@
+"""Which bands are red, green and blue, and which, if any, is transparency."""
+
+import re
+
+import numpy as np
+from rasterio.enums import ColorInterp
+from rasterio.io import DatasetReader
+
+from scarpwatch.errors import InvalidOptionError, UnsuitableImageError
+
+Rgb = tuple[int, int, int]
+# B4, B3 and B2 are red, green and blue on Sentinel-2 and Landsat 8, but not on every sensor.
+# So a bare "B4" counts only in the company that shows one of those two.
+COLOUR_NAMES = (
+    r"(.*[\W_])?red( band)?|r",
+    r"(.*[\W_])?green( band)?|g",
+    r"(.*[\W_])?blue( band)?|b",
+)
+NUMBERED_NAMES = (r"(sr_)?b0?4", r"(sr_)?b0?3", r"(sr_)?b0?2")
+SENTINEL_OR_LANDSAT_8 = r"b0[234]|(sr_)?b0?8a?|b1[12]"
+
+
+def choose_bands(dataset: DatasetReader, asked: str | None) -> Rgb:
+    if is_palette(dataset):
+        return (1, 1, 1)
+    if dataset.count < 3:
+        raise UnsuitableImageError(
+            f"The image has {'a single band' if dataset.count == 1 else 'only two bands'}, "
+            "but the models need red, green and blue."
+        )
+    if asked:
+        red, green, blue = (int(number) for number in asked.split(","))
+        if max(red, green, blue) > dataset.count:
+            raise InvalidOptionError(
+                f"bands: {asked} was asked for, but the image has {dataset.count} bands."
+            )
+        return red, green, blue
+    found = _from_names(dataset) or _from_tags(dataset)
+    if found is None:
+        raise InvalidOptionError(
+            f"The file does not say which of its {dataset.count} bands are red, green and blue. "
+            "Give their numbers in `bands`, such as 3,2,1 for a blue-first file."
+        )
+    return found
+
+
+def is_palette(dataset: DatasetReader) -> bool:
+    return bool(dataset.colorinterp[0] == ColorInterp.palette)
+
+
+def alpha_band(dataset: DatasetReader, colours: Rgb) -> int | None:
+    """The band that is transparency. GDAL also gives that tag to a fourth band of infrared."""
+    for number, meaning in enumerate(dataset.colorinterp, 1):
+        if meaning == ColorInterp.alpha and number not in colours:
+            return number if dataset.driver == "PNG" or _is_on_or_off(dataset, number) else None
+    return None
+
+
+def _is_on_or_off(dataset: DatasetReader, band: int) -> bool:
+    shape = min(dataset.height, 64), min(dataset.width, 256)
+    values = dataset.read(band, out_shape=shape)
+    values = values[values > 0]
+    return not values.size or bool(np.mean(values == values.max()) > 0.8)
+
+
+def _from_names(dataset: DatasetReader) -> Rgb | None:
+    names = [(name or "").strip().lower() for name in dataset.descriptions]
+    numbered = any(re.fullmatch(SENTINEL_OR_LANDSAT_8, name) for name in names) or (
+        set(names) == {"b2", "b3", "b4"}
+    )
+    for patterns in [COLOUR_NAMES, NUMBERED_NAMES] if numbered else [COLOUR_NAMES]:
+        red, green, blue = (
+            [
+                number
+                for number, name in enumerate(names, 1)
+                if re.fullmatch(pattern, name) and not re.search("infra|coastal", name)
+            ]
+            for pattern in patterns
+        )
+        if len(red) == len(green) == len(blue) == 1:
+            return red[0], green[0], blue[0]
+    return None
+
+
+def _from_tags(dataset: DatasetReader) -> Rgb | None:
+    tags = list(dataset.colorinterp)
+    wanted = ColorInterp.red, ColorInterp.green, ColorInterp.blue
+    if not all(colour in tags for colour in wanted):
+        return None
+    red, green, blue = (tags.index(colour) + 1 for colour in wanted)
+    # GDAL tags any four 8-bit bands as RGBA unasked. If the fourth is no alpha, that was a guess.
+    default_tags = tags == [*wanted, ColorInterp.alpha]
+    if default_tags and alpha_band(dataset, (red, green, blue)) is None:
+        return None
+    return red, green, blue

@@ -1,0 +1,93 @@
+"""Opening one raster file safely: a pinned driver, no other files, and limits from the header."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import rasterio
+from rasterio._err import CPLE_BaseError
+from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
+from rasterio.io import DatasetReader
+
+from scarpwatch.cpus import usable_cpus
+from scarpwatch.errors import UnreadableImageError, UnsuitableImageError
+from scarpwatch.imagery.formats import HEAD_BYTES, ZIP, identify
+from scarpwatch.limits import MAX_BANDS, MAX_BLOCK_BYTES, MAX_PIXELS, MAX_SIDE_PX
+
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
+
+
+def gdal_environment(*, side_files: bool = False) -> rasterio.Env:
+    """`side_files` is only for a folder that holds nothing but what we unpacked into it."""
+    return rasterio.Env(
+        GDAL_DISABLE_READDIR_ON_OPEN="FALSE" if side_files else "EMPTY_DIR",
+        GDAL_PAM_ENABLED="NO",
+        GDAL_CACHEMAX=192 << 20,
+        GDAL_NUM_THREADS=str(usable_cpus()),
+        # This shortcut returns a cut-off PNG without an error.
+        GDAL_PNG_WHOLE_IMAGE_OPTIM="NO",
+    )
+
+
+def format_of(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return identify(file.read(HEAD_BYTES))
+    except OSError as error:
+        raise UnreadableImageError(f"The file cannot be opened: {error.strerror}.") from error
+
+
+@contextmanager
+def reporting_damage() -> Iterator[None]:
+    """Turn GDAL's errors into ours, with the root cause and without the server's paths."""
+    try:
+        yield
+    except (RasterioError, CPLE_BaseError, CRSError, UnicodeDecodeError) as error:
+        cause: BaseException = error
+        while cause.__cause__:
+            cause = cause.__cause__
+        detail = re.sub(r"'?/[^\s:,']+'?[:,]? ?", "", str(cause))[:160].strip(" .")
+        raise UnreadableImageError(f"The image is cut off or damaged ({detail}).") from error
+
+
+def open_raster(path: Path) -> DatasetReader:
+    driver = format_of(path)
+    if driver == ZIP:
+        raise UnreadableImageError("An image was expected here, not a ZIP.")
+    with reporting_damage():
+        dataset = rasterio.open(path.absolute(), driver=driver)
+        try:
+            _check_header(dataset)
+        except BaseException:
+            dataset.close()
+            raise
+    return dataset
+
+
+def _check_header(dataset: DatasetReader) -> None:
+    width, height = dataset.width, dataset.height
+    if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE_PX:
+        raise UnsuitableImageError(
+            f"The image is {width:,} x {height:,} px. The limit is {MAX_PIXELS:,} pixels and "
+            f"{MAX_SIDE_PX:,} px a side; split it."
+        )
+    if dataset.count > MAX_BANDS:
+        raise UnsuitableImageError(
+            f"The image has {dataset.count} bands and the limit is {MAX_BANDS}. "
+            "Save only red, green and blue."
+        )
+    if dataset.dtypes[0].startswith("complex"):
+        raise UnsuitableImageError("The image holds complex numbers; radar is not supported.")
+    rows, columns = dataset.block_shapes[0]
+    if rows * columns * dataset.count * np.dtype(dataset.dtypes[0]).itemsize > MAX_BLOCK_BYTES:
+        raise UnsuitableImageError(
+            f"The image is stored in blocks of {columns:,} x {rows:,} px, each over "
+            f"{MAX_BLOCK_BYTES >> 20} MiB. Save it tiled: gdal_translate -of COG."
+        )
+    if "OVERVIEW_FILE" in map(str.upper, dataset.tags(ns="OVERVIEWS")):
+        raise UnsuitableImageError(
+            "The image takes its overviews from another file. Save it as a COG."
+        )

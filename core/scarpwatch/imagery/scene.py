@@ -1,0 +1,108 @@
+"""An input file as a scene: its pixels, its place on the Earth, and its pixel size."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pyproj
+from rasterio.io import DatasetReader
+from shapely.geometry.base import BaseGeometry
+
+from scarpwatch.errors import InvalidOptionError, UnreadableImageError, UnsuitableImageError
+from scarpwatch.imagery.archive import unpack
+from scarpwatch.imagery.cloud_mask import open_cloud_mask
+from scarpwatch.imagery.exif import upright
+from scarpwatch.imagery.formats import ZIP
+from scarpwatch.imagery.georeference import Georeference, find_placement
+from scarpwatch.imagery.layers import Layers
+from scarpwatch.imagery.raster import format_of, gdal_environment, open_raster, reporting_damage
+from scarpwatch.imagery.window import Window
+from scarpwatch.limits import MAX_PIXEL_SIZE_M, MIN_PIXEL_SIZE_M, MIN_SIDE_PX
+from scarpwatch.options import JobOptions
+
+
+@dataclass
+class Scene:
+    layers: Layers
+    area: Window
+    georeference: Georeference | None = None
+    pixel_size_m: tuple[float, float] | None = None  # along a row, and down a column
+    south_up: bool = False
+    aoi: BaseGeometry | None = None  # in pixels
+    clouds: DatasetReader | None = None  # on the scene's own grid
+    warnings: list[str] = field(default_factory=list)
+
+
+@contextmanager
+def open_scene(path: Path, options: JobOptions, cloud_mask: Path | None = None) -> Iterator[Scene]:
+    with ExitStack() as stack:
+        zipped = format_of(path) == ZIP
+        stack.enter_context(gdal_environment(side_files=zipped))
+        files, side_crs = [path], None
+        if zipped:
+            unpacked = unpack(path, Path(stack.enter_context(tempfile.TemporaryDirectory())))
+            files = unpacked.files
+            side_crs = _read_projection(unpacked.projection) if unpacked.projection else None
+        datasets = [stack.enter_context(open_raster(file)) for file in files]
+        with reporting_damage():
+            placement = find_placement(datasets[0], side_crs)
+            if placement is None:
+                datasets[0] = stack.enter_context(upright(datasets[0]))
+            first = datasets[0]
+            georeference = Georeference(placement, first.width, first.height) if placement else None
+            scene = Scene(
+                Layers(datasets, options.bands),
+                Window(0, 0, first.width, first.height),
+                georeference,
+            )
+        _settle_scale(scene, options.pixel_size)
+        if options.aoi:
+            if georeference is None:
+                raise InvalidOptionError("aoi: the image is not georeferenced.")
+            scene.aoi = georeference.area_in_pixels(options.aoi)
+        if cloud_mask:
+            scene.clouds = stack.enter_context(open_cloud_mask(cloud_mask, first, placement))
+        yield scene
+
+
+def _settle_scale(scene: Scene, given: float | None) -> None:
+    if min(scene.area.width, scene.area.height) < MIN_SIDE_PX:
+        raise UnsuitableImageError(
+            f"The image is {scene.area.width} x {scene.area.height} px, "
+            f"but needs at least {MIN_SIDE_PX} px a side."
+        )
+    if scene.georeference is None:
+        scene.pixel_size_m = (given, given) if given else None
+        if not scene.layers.dataset.transform.is_identity:
+            scene.warnings.append(
+                "The image has a grid but no CRS on the Earth, so positions are in pixels only."
+            )
+        return
+    steps = scene.georeference.metres_per_pixel(scene.georeference.centre)[0]
+    across, down = np.hypot(*steps).tolist()
+    if not all(MIN_PIXEL_SIZE_M <= size <= MAX_PIXEL_SIZE_M for size in (across, down)):
+        raise UnsuitableImageError(
+            f"The image's pixel size is {across:.4g} x {down:.4g} m on the ground. "
+            f"The models serve pixels from {MIN_PIXEL_SIZE_M:g} to {MAX_PIXEL_SIZE_M:g} m."
+        )
+    scene.pixel_size_m = across, down
+    scene.south_up = bool(np.linalg.det(steps) > 0)
+    if given and abs(given / np.sqrt(across * down) - 1) > 0.1:
+        scene.warnings.append(
+            f"pixel_size {given:g} was not used: the file's own is {np.sqrt(across * down):.3g} m."
+        )
+    if scene.georeference.placement.approximate:
+        scene.warnings.append(
+            "Positions are approximate: they come from control points or RPCs, with no terrain "
+            "correction. On steep ground they can be off by hundreds of metres."
+        )
+
+
+def _read_projection(path: Path) -> pyproj.CRS:
+    try:
+        return pyproj.CRS.from_wkt(path.read_text("utf-8-sig", "replace"))
+    except pyproj.exceptions.CRSError as error:
+        raise UnreadableImageError("The .prj file does not hold a CRS in WKT.") from error

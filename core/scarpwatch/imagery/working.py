@@ -1,0 +1,147 @@
+"""The scene as a network sees it: read once, stretched, resampled, and kept in a scratch file.
+
+PNG, JPEG and TIFF strips can only be read from top to bottom. After this one pass, windows can be
+taken in any order and at any scale, at the same cost whatever the file was.
+"""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from affine import Affine
+from numpy.typing import NDArray
+from rasterio.features import rasterize
+from shapely import box
+
+from scarpwatch.imagery.canvas import Canvas
+from scarpwatch.imagery.grid import BLOCK, Grid
+from scarpwatch.imagery.preview import Preview
+from scarpwatch.imagery.raster import reporting_damage
+from scarpwatch.imagery.scene import Scene
+from scarpwatch.imagery.stretch import Stretch
+from scarpwatch.imagery.survey import choose_stretch
+from scarpwatch.imagery.window import Window, tiles
+from scarpwatch.progress import Progress
+
+CHUNK_PIXELS = 4 << 20
+CONTEXT_BLOCKS = 4
+# The fourth layer. Ground just outside the area of interest is shown to the network as context.
+HIDDEN, CONTEXT, ANALYSED = 0, 1, 2
+
+
+@dataclass(frozen=True)
+class View:
+    pixels: NDArray[np.uint8]  # (H, W, 3), with ground that has no data in a neutral colour
+    state: NDArray[np.uint8]
+
+    def analysed(self, stride: int) -> NDArray[np.bool_]:
+        """The cells of `stride` pixels that hold wanted ground and nothing hidden."""
+        kernel = np.ones((stride, stride), np.uint8)
+        corners = slice(None, None, stride), slice(None, None, stride)
+        least = cv2.erode(self.state, kernel, anchor=(0, 0))[corners]
+        most = cv2.dilate(self.state, kernel, anchor=(0, 0))[corners]
+        return np.asarray((least > HIDDEN) & (most == ANALYSED))
+
+
+class WorkingImage:
+    def __init__(self, scene: Scene, grid: Grid) -> None:
+        self.scene = scene
+        self.grid = grid
+        self.blocks = grid.blocks  # the part that is read
+        if scene.aoi is not None:
+            west, north, east, south = scene.aoi.bounds
+            bounds = Window(int(west), int(north), math.ceil(east), math.ceil(south))
+            self.blocks = grid.blocks_of(bounds).grown(CONTEXT_BLOCKS).clipped(grid.blocks)
+        self.preview = Preview(scene.area)
+        self.occupied = np.zeros((grid.blocks.height, grid.blocks.width), bool)
+        # Enlarging waits until a window is read, so the scratch file never outgrows the source.
+        self._steps = min(grid.step_x, BLOCK), min(grid.step_y, BLOCK)
+        stored = grid.blocks.times(*self._steps)
+        self.canvas = Canvas(stored.width, stored.height, 4)
+
+    def load(self, progress: Progress) -> None:
+        stretch = choose_stretch(self.scene.layers, self.grid.source_window(self.blocks))
+        chunks = self._chunks()
+        for number, blocks in enumerate(chunks, 1):
+            self._load_chunk(blocks, stretch)
+            progress(number / len(chunks))
+
+    def view(self, blocks: Window, reduction: int = 1) -> View:
+        """A window of blocks, at 32 / `reduction` pixels a block."""
+        stored = self.canvas.read(blocks.times(*self._steps))
+        state = cv2.extractChannel(stored, 3)
+        pixels = cv2.cvtColor(stored, cv2.COLOR_RGBA2RGB)
+        if not state.all():
+            # Black beside ground looks like the rim of a scar.
+            pixels[state == HIDDEN] = cv2.mean(pixels, state)[:3]
+        size = blocks.width * BLOCK // reduction, blocks.height * BLOCK // reduction
+        method = cv2.INTER_LINEAR if size[0] > pixels.shape[1] else cv2.INTER_AREA
+        return View(
+            np.asarray(cv2.resize(pixels, size, interpolation=method)),
+            np.asarray(cv2.resize(state, size, interpolation=cv2.INTER_NEAREST_EXACT)),
+        )
+
+    def _chunks(self) -> list[Window]:
+        """Windows of blocks, in the order that the file is stored."""
+        grid = self.grid
+        count = max(1, CHUNK_PIXELS * grid.thin // (grid.step_x * grid.step_y))
+        in_strips = self.scene.layers.dataset.block_shapes[0][1] >= grid.source.width
+        width = self.blocks.width if in_strips else min(self.blocks.width, math.isqrt(count) * 2)
+        chunks = tiles(self.blocks, width, max(1, count // width))
+        if (aoi := self.scene.aoi) is not None:
+            chunks = [
+                blocks
+                for blocks in chunks
+                if aoi.intersects(box(*grid.source_window(blocks.grown(CONTEXT_BLOCKS))))
+            ]
+        return chunks[::-1] if grid.flipped else chunks
+
+    def _load_chunk(self, blocks: Window, stretch: Stretch | None) -> None:
+        grid = self.grid
+        window = grid.source_window(blocks)
+        values = self.scene.layers.read(window, grid.thin)
+        if not values.valid.any():
+            return
+        levels = (
+            stretch.apply(values.bands) if stretch else values.bands.astype(np.uint8, copy=False)
+        )
+        pixels = np.asarray(cv2.merge(list(levels)))
+        visible = values.valid & ~self._cloudy(window, values.valid.shape)
+        analysed = visible & self._wanted(window, visible.shape)
+        self.preview.paste(window, pixels, analysed)
+
+        state = visible.view(np.uint8) + analysed.view(np.uint8)
+        if grid.flipped:
+            pixels, state = pixels[::-1], state[::-1]
+        whole = blocks.times(grid.step_x, grid.step_y).over(grid.thin)
+        pad = 0, whole.height - state.shape[0], 0, whole.width - state.shape[1]
+        place = blocks.times(*self._steps)
+        size = place.width, place.height
+        # The last blocks overhang the scene. Mirrored ground fills them, as it does in training.
+        small = cv2.resize(
+            cv2.copyMakeBorder(pixels, *pad, cv2.BORDER_REFLECT), size, interpolation=cv2.INTER_AREA
+        )
+        padded = cv2.copyMakeBorder(state, *pad, cv2.BORDER_REFLECT)
+        for overhang in padded[state.shape[0] :], padded[:, state.shape[1] :]:
+            np.minimum(overhang, CONTEXT, out=overhang)
+        stored = cv2.cvtColor(small, cv2.COLOR_RGB2RGBA)
+        stored[..., 3] = cv2.resize(padded, size, interpolation=cv2.INTER_NEAREST_EXACT)
+        self.canvas.write(place, stored)
+        rows = (stored[..., 3] == ANALYSED).reshape(blocks.height, -1, size[0]).any(axis=1)
+        self.occupied[blocks.slices] = rows.reshape(blocks.height, blocks.width, -1).any(axis=2)
+
+    def _cloudy(self, window: Window, shape: tuple[int, ...]) -> NDArray[np.bool_]:
+        if self.scene.clouds is None:
+            return np.zeros(shape, bool)
+        with reporting_damage():
+            where = (window.y0, window.y1), (window.x0, window.x1)
+            return np.asarray(self.scene.clouds.read(1, window=where, out_shape=shape) != 0)
+
+    def _wanted(self, window: Window, shape: tuple[int, ...]) -> NDArray[np.bool_]:
+        if self.scene.aoi is None:
+            return np.ones(shape, bool)
+        place = Affine(
+            window.width / shape[1], 0, window.x0, 0, window.height / shape[0], window.y0
+        )
+        return np.asarray(rasterize([self.scene.aoi], shape, transform=place, dtype="uint8") > 0)

@@ -1,0 +1,108 @@
+"""One job: a file in, a folder of products out."""
+
+import hashlib
+import math
+import tempfile
+from pathlib import Path
+
+from scarpwatch.detection.analysis import Analysis, analyse
+from scarpwatch.detection.coverage import footprint
+from scarpwatch.imagery.scene import Scene, open_scene
+from scarpwatch.models.runtime import Model
+from scarpwatch.options import JobOptions
+from scarpwatch.products.heat import write_heat_raster
+from scarpwatch.products.measure import describe_landslides
+from scarpwatch.products.pictures import write_heatmap, write_overlay
+from scarpwatch.products.result import ImageFacts, ModelUsed, Result
+from scarpwatch.products.vectors import write_vectors
+from scarpwatch.progress import Progress, ignore_progress, part_of
+
+# In the order that they are put in place: whoever sees result.json can read the rest.
+PRODUCTS = (
+    "overlay.png",
+    "heatmap.png",
+    "heatmap.tif",
+    "detections.geojson",
+    "detections.gpkg",
+    "detections.shp.zip",
+    "detections.csv",
+    "result.json",
+)
+
+
+def detect_file(
+    source: Path,
+    out_dir: Path,
+    options: JobOptions,
+    model: Model,
+    *,
+    cloud_mask: Path | None = None,
+    progress: Progress = ignore_progress,
+) -> Result:
+    """Replace the products in `out_dir`. A job that fails leaves that folder as it was."""
+    if options.confidence is None:
+        options = options.model_copy(update={"confidence": model.manifest.default_confidence})
+    out_dir.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=out_dir.parent, prefix=".partial-") as scratch:
+        staged = Path(scratch)
+        with (
+            open_scene(source, options, cloud_mask) as scene,
+            analyse(scene, model, options, part_of(progress, 0, 0.85)) as analysis,
+        ):
+            result = _result(source, scene, analysis, model, options)
+            write_products(staged, result, scene, analysis, part_of(progress, 0.85, 1))
+        out_dir.mkdir(exist_ok=True)
+        for name in reversed(PRODUCTS):
+            (out_dir / name).unlink(missing_ok=True)
+        for name in PRODUCTS:
+            if (staged / name).exists():
+                (staged / name).rename(out_dir / name)
+    return result
+
+
+def write_products(
+    folder: Path, result: Result, scene: Scene, analysis: Analysis, progress: Progress
+) -> None:
+    (folder / "result.json").write_text(result.model_dump_json(), "utf-8")
+    write_overlay(folder / "overlay.png", analysis)
+    progress(0.1)
+    if result.options.heatmap:
+        write_heatmap(folder / "heatmap.png", analysis)
+    if place := scene.georeference:
+        outlines = [landslide.outline for landslide in analysis.landslides]
+        write_vectors(folder, result.detections, outlines, footprint(analysis.preview), place)
+        if result.options.heatmap:
+            remaining = part_of(progress, 0.3, 1)
+            write_heat_raster(folder / "heatmap.tif", analysis, place.placement, remaining)
+    progress(1)
+
+
+def _result(
+    source: Path, scene: Scene, analysis: Analysis, model: Model, options: JobOptions
+) -> Result:
+    with source.open("rb") as file:
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    manifest, place, size = model.manifest, scene.georeference, scene.pixel_size_m
+    return Result(
+        model=ModelUsed(
+            name=manifest.name,
+            version=manifest.version,
+            sha256=manifest.sha256,
+            provider=model.provider,
+        ),
+        image=ImageFacts(
+            width=scene.area.width,
+            height=scene.area.height,
+            crs=place.crs_name if place else None,
+            pixel_size_m=round(math.sqrt(math.prod(size)), 4) if size else None,
+            assumed_pixel_size_m=None if size else manifest.scale.pixel_size_m,
+            position=place.placement.position if place else None,
+            bbox=place.bbox if place else None,
+            bands=scene.layers.numbers,
+            sha256=sha256,
+        ),
+        options=options,
+        analysed_fraction=round(float(analysis.preview.analysed.mean()), 6),
+        warnings=analysis.warnings,
+        detections=describe_landslides(analysis, scene),
+    )

@@ -1,0 +1,65 @@
+"""Each landslide's record: its box, its size on the ground, and where it is."""
+
+import json
+from typing import Any
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from scarpwatch.detection.analysis import Analysis
+from scarpwatch.imagery.georeference import wrap_longitude
+from scarpwatch.imagery.scene import Scene
+from scarpwatch.products.result import Detection
+
+
+def describe_landslides(analysis: Analysis, scene: Scene) -> list[Detection]:
+    if not analysis.landslides:
+        return []
+    outlines = np.array([landslide.outline for landslide in analysis.landslides], object)
+    centres = shapely.get_coordinates(shapely.centroid(outlines))
+    bounds = shapely.bounds(outlines)
+    boxes = np.hstack([np.floor(bounds[:, :2]), np.ceil(bounds[:, 2:])]).astype(int).tolist()
+    places: list[Any] = [None] * len(outlines)
+    sizes: list[Any] = [(None, None, None)] * len(outlines)
+    to_metres = None
+    if scene.georeference:
+        lonlat = scene.georeference.to_lonlat(centres)
+        lonlat[:, 0] = wrap_longitude(lonlat[:, 0])
+        places = lonlat.round(8).tolist()
+        to_metres = scene.georeference.metres_per_pixel(centres)
+    elif scene.pixel_size_m:
+        to_metres = np.tile(np.diag(scene.pixel_size_m), (len(outlines), 1, 1))
+    # A box's size is not the landslide's.
+    if to_metres is not None and analysis.outline_kind == "mask":
+        sizes = _ground_sizes(outlines, to_metres).round(2).tolist()
+    return [
+        Detection(
+            id=row + 1,
+            score=landslide.score,
+            bbox_px=boxes[row],
+            outline_px=json.loads(shapely.to_geojson(landslide.outline)),
+            outline_kind=analysis.outline_kind,
+            area_m2=sizes[row][0],
+            length_m=sizes[row][1],
+            width_m=sizes[row][2],
+            centroid_px=centres[row].round(2).tolist(),
+            centroid=places[row],
+            truncated=landslide.truncated,
+        )
+        for row, landslide in enumerate(analysis.landslides)
+    ]
+
+
+def _ground_sizes(outlines: NDArray[Any], to_metres: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Area, and the sides of the smallest enclosing rectangle.
+
+    Each outline is measured in the plane that touches the ellipsoid at its centre, which matches
+    the geodesic area to better than 0.01% at the size of any landslide.
+    """
+    points, owners = shapely.get_coordinates(outlines, return_index=True)
+    metres = np.einsum("nij,nj->ni", to_metres[owners], points)
+    ground = shapely.set_coordinates(shapely.from_wkb(shapely.to_wkb(outlines)), metres)
+    corners = shapely.get_coordinates(shapely.oriented_envelope(ground)).reshape(-1, 5, 2)
+    sides = np.linalg.norm(np.diff(corners[:, :3], axis=1), axis=2)
+    return np.column_stack([shapely.area(ground), sides.max(axis=1), sides.min(axis=1)])

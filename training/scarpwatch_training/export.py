@@ -1,0 +1,121 @@
+"""From a run to a bundle that serving can load."""
+
+import hashlib
+import io
+import tempfile
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from pydantic import ValidationError
+from safetensors.torch import load
+from torch import Tensor, nn
+
+from scarpwatch.errors import InvalidOptionError, TrainingError
+from scarpwatch.models.manifest import Manifest
+from scarpwatch.models.runtime import CPU, proven_session, run_session
+from scarpwatch.models.store import CARD, GRAPH, MANIFEST, WEIGHTS, Bundle
+from scarpwatch.options import describe_invalid
+from scarpwatch_training.card import write_card
+from scarpwatch_training.networks import Network, build_network
+from scarpwatch_training.run_folder import RunFolder
+
+TOLERANCE = 1e-3
+CHECKED_SHAPES = ((1, 96, 160), (2, 320, 256))
+
+
+class FromBytes(nn.Module):
+    """The graph takes 8-bit pixels, a quarter of what floats would send to a GPU."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, image: Tensor) -> tuple[Tensor, ...]:
+        return tuple(self.network(image.float()))
+
+
+def export_run(
+    run: Path, store: Path, name: str, version: str, confidence: Callable[[Bundle], float]
+) -> Bundle:
+    """Write STORE/NAME/VERSION, whole or not at all. `confidence` picks the default threshold."""
+    folder = RunFolder(run)
+    record, weights = folder.read_record(), folder.read_weights()
+    network = build_network(record.network)
+    network.load_state_dict(load(weights))
+    graph = to_onnx(network)
+    try:
+        manifest = Manifest(
+            name=name,
+            version=version,
+            network=record.network,
+            sha256=hashlib.sha256(graph).hexdigest(),
+            weights_sha256=hashlib.sha256(weights).hexdigest(),
+            scale=record.scale,
+            output=network.output_kind,
+            default_confidence=0.5,
+            training_data=tuple(record.training_data),
+            started_from=tuple(record.started_from),
+        )
+    except ValidationError as error:
+        raise InvalidOptionError(describe_invalid(error)) from error
+    target = store / name / version
+    if target.exists():
+        raise InvalidOptionError(f"{target} exists. Export with a new --version.")
+    check_parity(network, graph)
+
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as scratch:
+        staged = Path(scratch) / "bundle"
+        staged.mkdir()
+        (staged / GRAPH).write_bytes(graph)
+        (staged / WEIGHTS).write_bytes(weights)
+        chosen = confidence(Bundle(staged, manifest))
+        manifest = manifest.model_copy(update={"default_confidence": chosen})
+        (staged / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", "utf-8")
+        write_card(staged / CARD, manifest, record)
+        staged.rename(target)
+    return Bundle(target, manifest)
+
+
+def to_onnx(network: Network) -> bytes:
+    graph = io.BytesIO()
+    axes = {0: "batch", 2: "height", 3: "width"}
+    with warnings.catch_warnings():
+        # The tracing exporter is deprecated, but its successor writes source paths into the graph.
+        warnings.simplefilter("ignore", DeprecationWarning)
+        torch.onnx.export(
+            FromBytes(network).eval(),
+            (torch.zeros(1, 3, 128, 128, dtype=torch.uint8),),
+            graph,  # type: ignore[arg-type]
+            input_names=["image"],
+            output_names=list(network.output_names),
+            dynamic_axes={"image": axes},
+            opset_version=17,
+            dynamo=False,
+        )
+    return graph.getvalue()
+
+
+def check_parity(network: Network, graph: bytes) -> None:
+    """Refuse a graph whose outputs differ from PyTorch's, at sizes that it was not traced at."""
+    session = proven_session(graph, CPU)
+    rng = np.random.default_rng(0)
+    for count, height, width in CHECKED_SHAPES:
+        # Blocks of colour stir the network as ground does; pure noise leaves it silent.
+        blocks = rng.integers(20, 200, (count, height // 32, width // 32, 3), np.uint8)
+        images = blocks.repeat(32, axis=1).repeat(32, axis=2)
+        images += rng.integers(0, 40, images.shape, np.uint8)
+        exported = run_session(session, images)
+        with torch.no_grad():
+            expected = FromBytes(network).eval()(torch.from_numpy(images).permute(0, 3, 1, 2))
+        for name, tensor in zip(network.output_names, expected, strict=True):
+            ours, theirs = tensor.numpy(), exported[name]
+            tolerance = TOLERANCE * max(1.0, float(np.abs(ours).max()))
+            if ours.shape != theirs.shape or not np.allclose(ours, theirs, rtol=0, atol=tolerance):
+                raise TrainingError(
+                    f"The ONNX output {name!r} differs from PyTorch's at {width} x {height} px, "
+                    "so no bundle was written."
+                )
