@@ -31,6 +31,8 @@ def prepare_run(config: TrainingConfig, out: Path, store: ModelStore, device: st
         network = build_network(record.network)
     else:
         network, record = _start(config, store)
+    if config.init is not None:
+        network.prepare_fine_tuning()
 
     training = [load_chips(each, "train", record.scale) for each in config.sets]
     if not any(len(chip.boxes) for chips in training for chip in chips):

@@ -14,6 +14,7 @@ from torch import Tensor
 from scarpwatch.errors import TrainingError
 from scarpwatch_training.batches import Batch, BatchSampler
 from scarpwatch_training.networks import Network
+from scarpwatch_training.optimisers import build_optimisers
 from scarpwatch_training.run_folder import RunFolder, RunRecord, write_whole
 
 WARM_UP = 0.03
@@ -50,14 +51,15 @@ class Trainer:
         self.validation = validation
         self.folder = folder
         self.device = device
-        self.optimiser = _optimiser(network, self.config.weight_decay)
+        self.optimisers = build_optimisers(network, self.config.weight_decay)
         self.scaler = torch.amp.GradScaler(enabled=device.type == "cuda")
 
     def resume(self) -> None:
         state = torch.load(self.folder.checkpoint, map_location="cpu", weights_only=True)
         self.network.load_state_dict(state["network"])
         self.average.load_state_dict(state["average"])
-        self.optimiser.load_state_dict(state["optimiser"])
+        for optimiser, saved in zip(self.optimisers, state["optimisers"], strict=True):
+            optimiser.load_state_dict(saved)
         if state["scaler"]:
             self.scaler.load_state_dict(state["scaler"])
         if len(state["difficulty"]) == len(self.sampler.difficulty):
@@ -103,8 +105,6 @@ class Trainer:
     def _step(self, batch: Batch) -> float:
         torch.manual_seed(self.config.seed * 1_000_003 + self.record.steps)
         rate = self.config.learning_rate * rate_schedule(self._done())
-        for group in self.optimiser.param_groups:
-            group["lr"] = rate * group["factor"]
         with torch.autocast(self.device.type, enabled=self.scaler.is_enabled()):
             loss = self.network.loss(batch.to(self.device))
         total = _total(loss.terms)
@@ -112,11 +112,15 @@ class Trainer:
             raise TrainingError(
                 f"The loss diverged at step {self.record.steps}. Lower --learning-rate."
             )
-        self.optimiser.zero_grad()
+        self.network.zero_grad()
         torch.autograd.backward(self.scaler.scale(total))
-        self.scaler.unscale_(self.optimiser)
+        for optimiser in self.optimisers:
+            self.scaler.unscale_(optimiser)
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 10.0)
-        self.scaler.step(self.optimiser)
+        for optimiser in self.optimisers:
+            for group in optimiser.param_groups:
+                group["lr"] = rate * group["factor"]
+            self.scaler.step(optimiser)
         self.scaler.update()
         self._update_average()
         self.sampler.note_false_alarms(batch, loss.false_alarms)
@@ -143,7 +147,7 @@ class Trainer:
         state = {
             "network": self.network.state_dict(),
             "average": self.average.state_dict(),
-            "optimiser": self.optimiser.state_dict(),
+            "optimisers": [optimiser.state_dict() for optimiser in self.optimisers],
             "scaler": self.scaler.state_dict(),
             "difficulty": torch.from_numpy(self.sampler.difficulty),
             "steps": self.record.steps,
@@ -165,17 +169,3 @@ def rate_schedule(done: float) -> float:
 
 def _total(terms: dict[str, Tensor]) -> Tensor:
     return torch.stack(list(terms.values())).sum()
-
-
-def _optimiser(network: Network, weight_decay: float) -> torch.optim.AdamW:
-    groups: dict[tuple[float, float], list[Tensor]] = {}
-    for name, parameter in network.named_parameters():
-        decay = weight_decay if parameter.ndim > 1 else 0.0
-        groups.setdefault((network.rate_factor(name), decay), []).append(parameter)
-    return torch.optim.AdamW(
-        [
-            {"params": parameters, "factor": factor, "weight_decay": decay}
-            for (factor, decay), parameters in groups.items()
-        ],
-        fused=True,
-    )

@@ -34,3 +34,6 @@ class Network(nn.Module, ABC):
     def rate_factor(self, parameter_name: str) -> float:
         """The share of the learning rate that a parameter gets."""
         return 1.0
+
+    def prepare_fine_tuning(self) -> None:
+        """Called when a run starts from an earlier model."""

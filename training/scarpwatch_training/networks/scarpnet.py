@@ -69,6 +69,11 @@ class ScarpNet(Network):
         # ImageNet's features carry to other sensors, so they change more slowly.
         return 0.4 if parameter_name.startswith("backbone.") else 1.0
 
+    def prepare_fine_tuning(self) -> None:
+        # These layers only find edges and colours, yet take a fifth of a step's time.
+        for layers in self.backbone.stem, self.backbone.blocks[0]:
+            layers.requires_grad_(False).eval()
+
     def _logits(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         at4, at8, at16, at32 = self.backbone((image - self.mean) / self.deviation)
         merged = self.merge8(self.merge16(self.context(at32), at16), at8)
