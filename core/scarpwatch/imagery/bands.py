@@ -86,7 +86,10 @@ def _from_tags(dataset: DatasetReader) -> Rgb | None:
     tags = list(dataset.colorinterp)
     wanted = ColorInterp.red, ColorInterp.green, ColorInterp.blue
     if not all(colour in tags for colour in wanted):
-        return None
+        # Three 8-bit bands are a picture. Whether they get tags depends only on the writer.
+        untagged = set(tags) <= {ColorInterp.gray, ColorInterp.undefined}
+        plain = dataset.dtypes == ("uint8",) * 3 and not any(dataset.descriptions)
+        return (1, 2, 3) if untagged and plain else None
     red, green, blue = (tags.index(colour) + 1 for colour in wanted)
     # GDAL tags any four 8-bit bands as RGBA unasked. If the fourth is no alpha, that was a guess.
     default_tags = tags == [*wanted, ColorInterp.alpha]

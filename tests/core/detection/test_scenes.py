@@ -1,0 +1,67 @@
+"""Whole landslides, in the right place, at every size of scene and pixel."""
+
+import numpy as np
+import pytest
+import shapely
+
+from scarpwatch.sample import draw_sample
+from tests.core.ground import FOREST, UTM, SoilFinder, assert_finds, draw, outlines, run, save
+
+
+def test_no_landslides(tmp_path):
+    result = run(save(tmp_path / "a", draw([]), **UTM))
+    assert (result.detections, result.analysed_fraction, result.warnings) == ([], 1, [])
+
+
+def test_smallest_chip(tmp_path):
+    scars = [(16, 20, 44, 40)]
+    assert_finds(run(save(tmp_path / "a", draw(scars, 61, 61)), pixel_size=0.8), scars)
+
+
+@pytest.mark.parametrize("pixel_size", [0.11, 0.3, 0.5, 0.8, 1.37, 10])
+def test_positions_hold_at_every_pixel_size(tmp_path, pixel_size):
+    scars = [(101, 77, 505, 411), (900, 600, 1301, 903)]
+    result = run(save(tmp_path / "a", draw(scars, 1301, 903)), pixel_size=pixel_size)
+    assert_finds(result, scars, within=2.5 / min(pixel_size, 2))
+    total = sum(each.area_m2 for each in result.detections)
+    assert total == pytest.approx((404 * 334 + 401 * 303) * pixel_size**2, rel=0.06)
+
+
+def test_a_landslide_larger_than_a_tile_is_one_outline_with_its_hole(tmp_path):
+    ground = draw([(100, 100, 2900, 2300)], 3000, 2400)
+    ground[900:1500, 1000:2200] = FOREST
+    (outline,) = outlines(run(save(tmp_path / "a", ground)))
+    (hole,) = outline.interiors
+    np.testing.assert_allclose(outline.bounds, (100, 100, 2900, 2300), atol=6)
+    np.testing.assert_allclose(hole.bounds, (1000, 900, 2200, 1500), atol=6)
+
+
+def test_hundreds_of_neighbours_stay_apart(tmp_path):
+    scars = [(x, y, x + 30, y + 30) for x in range(7, 2300, 41) for y in range(5, 500, 41)]
+    result = run(save(tmp_path / "a", draw(scars, 2350, 560)))
+    assert len(result.detections) == len(scars) > 700
+
+
+def test_empty_windows_are_skipped(tmp_path):
+    ground = draw(width=6000, height=400)
+    ground[:, 500:] = 0
+    sparse, full = SoilFinder(), SoilFinder()
+    assert_finds(run(save(tmp_path / "a", ground), sparse))
+    run(save(tmp_path / "b", draw(width=6000, height=400)), full)
+    assert sparse.pixels_seen < 0.6 * full.pixels_seen
+
+
+def test_an_unknown_pixel_size_is_reported_as_assumed(tmp_path):
+    result = run(save(tmp_path / "a", draw()))
+    assert (result.image.pixel_size_m, result.image.assumed_pixel_size_m) == (None, 1)
+    assert "1 m was assumed" in result.warnings[0]
+    assert {each.area_m2 for each in result.detections} == {None}
+
+
+def test_the_shipped_model_finds_the_samples_scars(tmp_path, scarpnet):
+    picture, mask = draw_sample()
+    result = run(save(tmp_path / "a", picture, **UTM), scarpnet)
+    assert len(result.detections) == 5
+    inside = shapely.contains_xy(shapely.union_all(outlines(result)), *np.nonzero(mask)[::-1])
+    assert inside.mean() > 0.85
+    assert sum(each.area for each in outlines(result)) < 1.3 * mask.sum()

@@ -1,0 +1,91 @@
+"""Generated ground, ways of saving it, and a network whose right answer is known exactly."""
+
+import cv2
+import numpy as np
+import rasterio
+import shapely
+from affine import Affine
+
+from scarpwatch.models.manifest import Manifest
+from scarpwatch.options import parse_options
+from scarpwatch.pipeline import detect_file
+from scarpwatch.scale import WorkingScale
+
+UTM = {"crs": "EPSG:32648", "transform": Affine(1, 0, 520_000, 0, -1, 3_020_000)}
+SCARS = [(60, 40, 160, 100), (300, 200, 340, 320)]
+SOIL, FOREST = (190, 140, 110), (50, 90, 55)
+
+
+class SoilFinder:
+    """Stands in for a dense model: a landslide is wherever red exceeds green."""
+
+    provider = "test"
+    batch_size = 2
+    manifest = Manifest(
+        name="soil",
+        version="1",
+        network="none",
+        sha256="0" * 64,
+        scale=WorkingScale(pixel_size_m=1, max_zoom=2),
+        output="dense",
+        default_confidence=0.5,
+        training_data=(),
+    )
+
+    def __init__(self):
+        self.pixels_seen = 0
+
+    def run(self, images):
+        count, height, width, _ = images.shape
+        self.pixels_seen += count * height * width
+        soil = (images[..., 0] > images[..., 1]).astype(np.float32)
+
+        def pooled(stride):
+            cells = soil.reshape(count, 1, height // stride, stride, width // stride, stride)
+            return cells.mean(axis=(3, 5))
+
+        return {"probability": pooled(4), "score": pooled(8) * 0.9}
+
+
+def draw(scars=SCARS, width=500, height=380):
+    noise = np.random.default_rng(0).standard_normal((height, width), np.float32)
+    texture = 1 + 0.35 * cv2.GaussianBlur(noise, (0, 0), 1)
+    colours = np.full((height, width, 3), FOREST, np.float32)
+    for x0, y0, x1, y1 in scars:
+        colours[y0:y1, x0:x1] = SOIL
+    return (colours * texture[..., None]).clip(1, 255).astype(np.uint8)
+
+
+def save(path, pixels, driver="GTiff", edit=None, **profile):
+    bands = np.atleast_3d(pixels).transpose(2, 0, 1)
+    count, height, width = bands.shape
+    with rasterio.open(
+        path, "w", driver, width, height, count, dtype=bands.dtype, **profile
+    ) as file:
+        if edit:
+            edit(file)
+        file.write(bands)
+    return path
+
+
+def run(path, model=None, cloud_mask=None, **options):
+    """Products go to `out` beside the file."""
+    options = parse_options(**options)
+    return detect_file(
+        path, path.parent / "out", options, model or SoilFinder(), cloud_mask=cloud_mask
+    )
+
+
+def outlines(result):
+    return [shapely.geometry.shape(each.outline_px) for each in result.detections]
+
+
+def assert_finds(result, scars=SCARS, within=4):
+    found = sorted((each.bounds for each in outlines(result)), key=lambda box: box[0])
+    assert len(found) == len(scars)
+    np.testing.assert_allclose(found, sorted(scars), atol=within)
+
+
+def overlap(first, second):
+    first, second = shapely.union_all(outlines(first)), shapely.union_all(outlines(second))
+    return (first & second).area / (first | second).area

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+
+from scarpwatch.imagery.scene import open_scene
+from scarpwatch.imagery.survey import choose_stretch
+from scarpwatch.options import JobOptions
+from scarpwatch.sample import draw_sample
+from tests.core.ground import UTM, overlap, run, save
+
+PICTURE = draw_sample()[0]
+REFLECTANCE = ((PICTURE / 255) ** 2 * 5000).astype(np.uint16)
+
+
+def shown(tmp_path, pixels, **how):
+    with open_scene(save(tmp_path / "a", pixels, **how), JobOptions(bands="1,2,3")) as scene:
+        stretch = choose_stretch(scene.layers, scene.area)
+    return stretch.apply(pixels.transpose(2, 0, 1)).transpose(1, 2, 0).astype(int)
+
+
+@pytest.mark.parametrize("factor", [1, 256, 257, 1 / 255])
+def test_eight_bits_in_a_wider_type_come_back_exactly(tmp_path, factor):
+    wide = (PICTURE.astype(float) * factor).astype(np.uint16 if factor >= 1 else np.float32)
+    np.testing.assert_array_equal(shown(tmp_path, wide), PICTURE)
+
+
+def test_units_and_tagged_offsets_change_nothing(tmp_path):
+    def tag(file):
+        file.scales, file.offsets = [1e-4] * 3, [-0.1] * 3
+
+    plain = shown(tmp_path, REFLECTANCE)
+    assert np.abs(shown(tmp_path, REFLECTANCE + 1000, edit=tag) - plain).max() <= 1
+    assert np.abs(shown(tmp_path, (REFLECTANCE / 1e4).astype(np.float32)) - plain).max() <= 1
+
+
+@pytest.mark.parametrize(
+    ("colour", "noise"),
+    [((0, 0, 0), 0), ((120, 250, 420), 2), ((7000, 7100, 7300), 40)],
+    ids=["fill", "sea", "cloud"],
+)
+def test_not_thrown_by(tmp_path, colour, noise):
+    other = np.random.default_rng(0).normal(colour, noise, (960, 2560, 3)).astype(np.uint16)
+    land = shown(tmp_path, np.hstack([REFLECTANCE, other]))[:, :1280]
+    assert np.abs(land - shown(tmp_path, REFLECTANCE)).mean() < 5
+
+
+@pytest.mark.parametrize(
+    "pixels",
+    [PICTURE.astype(np.uint16) * 4, REFLECTANCE, REFLECTANCE + 1000],
+    ids=["10-bit", "reflectance", "untagged offset"],
+)
+def test_the_shipped_model_finds_the_same_landslides(tmp_path, scarpnet, pixels):
+    expected = run(save(tmp_path / "a", PICTURE, **UTM), scarpnet)
+    result = run(save(tmp_path / "b", pixels, **UTM), scarpnet, bands="1,2,3")
+    assert len(result.detections) == len(expected.detections)
+    assert overlap(result, expected) > 0.9
