@@ -1,7 +1,9 @@
-"""The image-and-mask layout that training and evaluation share."""
+"""A labelled image, whatever format its labels came in."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self, TypeVar
 
 import cv2
 import numpy as np
@@ -9,55 +11,38 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from scarpwatch.errors import DatasetError
+from scarpwatch.imagery.window import Window
 
 IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".tif", ".tiff"}
+FAULTS_SHOWN = 10
+
+Shape = tuple[int, int]  # height, width
+Item = TypeVar("Item")
+Read = TypeVar("Read")
+
+
+@dataclass(frozen=True)
+class Region:
+    """One landslide."""
+
+    box: Window
+    mask: NDArray[np.bool_]  # over the box
+    outlined: bool = True  # else only its box is known
+
+    @classmethod
+    def of_mask(cls, mask: NDArray[np.generic], x: int = 0, y: int = 0) -> Self:
+        """From a mask that is not empty, whose corner lies at x, y."""
+        left, top, width, height = cv2.boundingRect(np.ascontiguousarray(mask, np.uint8))
+        tight = Window(left, top, left + width, top + height)
+        box = Window(x + tight.x0, y + tight.y0, x + tight.x1, y + tight.y1)
+        return cls(box, mask[tight.slices].astype(bool))
 
 
 @dataclass(frozen=True)
 class LabelledImage:
     image: Path
-    mask: Path
-
-    def read_mask(self, shape: tuple[int, ...]) -> NDArray[np.bool_]:
-        """Landslide pixels, checked against the image's (height, width)."""
-        picture = read_picture(self.mask)
-        # A palette's indices are the classes; its colours are only for display.
-        values = np.asarray(picture if len(picture.getbands()) == 1 else picture.convert("RGB"))
-        if values.ndim == 3:
-            values = values.max(axis=2)
-        if values.shape != shape[:2]:
-            raise DatasetError(
-                f"{self.mask} is {values.shape[1]} x {values.shape[0]} px, "
-                f"but its image is {shape[1]} x {shape[0]} px."
-            )
-        # Half the peak reads 0/1 and 0/255 masks alike, and anti-aliased edges too.
-        return np.asarray(values > values.max() / 2)
-
-
-def read_picture(path: Path) -> Image.Image:
-    try:
-        with Image.open(path) as picture:
-            return ImageOps.exif_transpose(picture)
-    except (OSError, Image.DecompressionBombError) as error:
-        raise DatasetError(f"{path} cannot be read: {error}") from error
-
-
-def list_split(split: Path) -> list[LabelledImage]:
-    """Pair SPLIT/images/NAME.* with SPLIT/masks/NAME.png."""
-    images = _pictures_in(split / "images")
-    if not images:
-        raise DatasetError(
-            f"{split / 'images'} holds no images. "
-            "The layout is SET/SPLIT/images/NAME.* with SET/SPLIT/masks/NAME.png."
-        )
-    masks = {mask.stem: mask for mask in _pictures_in(split / "masks")}
-    for image in images:
-        if image.stem not in masks:
-            raise DatasetError(
-                f"{image} has no mask {split / 'masks' / image.stem}.png. "
-                "Give a background image an all-black mask."
-            )
-    return [LabelledImage(image, masks[image.stem]) for image in images]
+    read_regions: Callable[[Shape], list[Region]]  # checked against the image's shape
+    pixel_size_m: float | None = None  # where the labelled data states it
 
 
 def label_landslides(mask: NDArray[np.generic]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
@@ -68,9 +53,32 @@ def label_landslides(mask: NDArray[np.generic]) -> tuple[NDArray[np.int32], NDAr
     return np.asarray(labels, np.int32), boxes
 
 
-def _pictures_in(folder: Path) -> list[Path]:
+def read_picture(path: Path) -> Image.Image:
+    try:
+        with Image.open(path) as picture:
+            return ImageOps.exif_transpose(picture)
+    except (OSError, Image.DecompressionBombError) as error:
+        raise DatasetError(f"{path} cannot be read: {error}") from error
+
+
+def files_in(folder: Path, suffixes: set[str]) -> list[Path]:
     return sorted(
         path
         for path in folder.glob("*")
-        if path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".")
+        if path.suffix.lower() in suffixes and not path.name.startswith(".")
     )
+
+
+def read_each(items: Iterable[Item], read: Callable[[Item], Read]) -> list[Read]:
+    """Go on past a fault, so that one run names all the files to mend."""
+    results, faults = [], []
+    for item in items:
+        try:
+            results.append(read(item))
+        except DatasetError as error:
+            faults.append(str(error))
+    if len(faults) > FAULTS_SHOWN:
+        faults[FAULTS_SHOWN:] = [f"... and {len(faults) - FAULTS_SHOWN} more."]
+    if faults:
+        raise DatasetError("\n".join(faults))
+    return results

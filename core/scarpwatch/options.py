@@ -60,6 +60,19 @@ class JobOptions(BaseModel, frozen=True, extra="forbid"):
     aoi: Aoi | None = Field(
         default=None, description="GeoJSON polygons, in longitude and latitude, to analyse."
     )
+    tile_size: int | None = Field(
+        default=None,
+        ge=64,
+        le=1024,
+        multiple_of=32,
+        description="YOLO models: use only tiles of this side, in the model's working pixels.",
+    )
+    tile_overlap: float | None = Field(
+        default=None,
+        ge=0.1,
+        le=0.75,
+        description="YOLO models: the share of a tile that its neighbour also sees.",
+    )
     heatmap: bool = Field(default=True, description="Write the heatmap.")
     acquired_at: Moment | None = Field(
         default=None, description="When the image was taken (ISO 8601; UTC if no zone is given)."

@@ -1,21 +1,42 @@
 """Random views of a chip: other places, scales, sensors and light."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
 from scarpwatch_training.chips import Chip
+from scarpwatch_training.config import AugmentationName
 
 Pixels = NDArray[np.uint8]
 
 
-def draw_view(chip: Chip, width: int, height: int, rng: Generator) -> NDArray[np.float64]:
+@dataclass(frozen=True)
+class Augmentation:
+    """Each number is the share of crops that get that treatment."""
+
+    recolour: Callable[[Pixels, Generator], Pixels]
+    mosaic: float
+    whole: float  # of the crops that are not mosaics
+    turned: float  # by any angle, not only by right angles
+    far_zoom: float = 0.0
+    cloud: float = 0.0
+    epoch_of_images: bool = False  # one crop for each image, as the papers count
+
+
+def draw_view(
+    chip: Chip, width: int, height: int, style: Augmentation, rng: Generator
+) -> NDArray[np.float64]:
     """An affine map from the chip to a crop that holds a landslide, or part of one, anywhere."""
-    wide = rng.random() < 0.15
+    wide = rng.random() < style.far_zoom
     zoom = chip.zoom * np.exp(rng.uniform(-1.0, 1.1) if wide else rng.normal(0, 0.25))
     zoom = min(zoom, 4.0)
-    angle = rng.uniform(0, 2 * np.pi) if rng.random() < 0.5 else rng.integers(4) * np.pi / 2
+    # A turned box no longer fits its landslide.
+    turned = rng.random() < style.turned and chip.outlined
+    angle = rng.uniform(0, 2 * np.pi) if turned else rng.integers(4) * np.pi / 2
     stretch = np.exp(rng.normal(0, 0.08))
     rotation = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     linear = zoom * rotation @ np.diag([stretch * rng.choice([-1, 1]), 1 / stretch])
@@ -42,7 +63,7 @@ def draw_whole_view(chip: Chip, side: int, rng: Generator) -> NDArray[np.float64
     return np.column_stack([linear, target - linear @ chip_size / 2])
 
 
-def add_cloud(pixels: Pixels, mask: Pixels, rng: Generator) -> None:
+def add_cloud(pixels: Pixels, mask: NDArray[np.int32], rng: Generator) -> None:
     """Lay cloud, snow or white fill over a crop, in place. What it hides is no longer labelled."""
     size = mask.shape[::-1]
     field = np.zeros(mask.shape, np.float32)
@@ -64,6 +85,17 @@ def warp(layer: Pixels, view: NDArray[np.float64], width: int, height: int) -> P
         # Serving averages when it shrinks; a plain warp would alias.
         layer = np.asarray(cv2.GaussianBlur(layer, (0, 0), 0.3 / zoom))
     return np.asarray(cv2.warpAffine(layer, view, (width, height), borderMode=cv2.BORDER_REFLECT))
+
+
+def warp_labels(
+    chip: Chip, view: NDArray[np.float64], width: int, height: int
+) -> NDArray[np.int32]:
+    """0 for background. Landslides that touch have different numbers; others may share one."""
+    if chip.owners is None:
+        return (warp(chip.mask, view, width, height) > 127).astype(np.int32)
+    edges = cv2.BORDER_REFLECT
+    owners = cv2.warpAffine(chip.owners, view, (width, height), None, cv2.INTER_NEAREST, edges)
+    return owners.astype(np.int32)
 
 
 def recolour(pixels: Pixels, rng: Generator) -> Pixels:
@@ -95,8 +127,35 @@ def recolour(pixels: Pixels, rng: Generator) -> Pixels:
     return np.asarray(cv2.LUT(levels, curve.round().astype(np.uint8)))
 
 
+def relight(pixels: Pixels, rng: Generator) -> Pixels:
+    """A mild change of brightness, contrast and saturation."""
+    saturation, contrast, brightness = np.exp(rng.normal(0, [0.12, 0.1, 0.1]))
+    mix = saturation * np.eye(3) + (1 - saturation) / 3 + rng.normal(0, 0.008, (3, 3))
+    lift = np.full(3, (1 - contrast) * np.mean(cv2.mean(pixels)[:3]))
+    return np.asarray(cv2.transform(pixels, brightness * np.column_stack([contrast * mix, lift])))
+
+
+def degrade(pixels: Pixels, rng: Generator) -> Pixels:
+    """The MPES-YOLO paper's changes: brightness, contrast, blur and noise."""
+    pixels = relight(pixels, rng)
+    if rng.random() < 0.25:
+        pixels = np.asarray(cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.5, 2.0)))
+    if rng.random() < 0.25:
+        noise = rng.standard_normal(pixels.shape, np.float32) * rng.uniform(2, 12)
+        pixels = (pixels + noise).clip(0, 255).astype(np.uint8)
+    return pixels
+
+
 def _bleach_soil(image: NDArray[np.floating], amount: float) -> NDArray[np.float32]:
     """Turn brown ground into pale rock. It goes by colour, so it cannot leak the labels."""
     red, green = image[..., :1], image[..., 1:2]
     soil = ((red - green) * 20 + 0.3).clip(0, 1) * amount
     return np.asarray(image + soil * (red * 1.25 - image), np.float32)
+
+
+AUGMENTATIONS: dict[AugmentationName, Augmentation] = {
+    "wide": Augmentation(recolour, mosaic=0.62, whole=0.65, turned=0.5, far_zoom=0.15, cloud=0.04),
+    "light": Augmentation(relight, mosaic=0.2, whole=0.55, turned=0.5, far_zoom=0.1),
+    "mosaic": Augmentation(relight, mosaic=0.9, whole=1.0, turned=0.0, epoch_of_images=True),
+    "photometric": Augmentation(degrade, mosaic=0.0, whole=0.5, turned=1.0, epoch_of_images=True),
+}

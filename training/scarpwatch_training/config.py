@@ -1,25 +1,78 @@
 """What a training run is asked to do."""
 
 from pathlib import Path
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
+
+from scarpwatch.options import Bands
+
+BoxLoss = Literal["ciou", "mpdiou", "mpdiou-box", "siou"]
+SafmPlace = Literal["off", "p3", "p4", "p5"]
+AugmentationName = Literal["wide", "light", "mosaic", "photometric"]
+Side = Annotated[int, Field(ge=64, multiple_of=32)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+PUBLISHED_WEIGHTS = {"box": 7.5, "class": 0.5, "dfl": 1.5, "mask": 7.5, "edges": 1.0}
 
 
 class TrainingSet(BaseModel, frozen=True):
     path: Path
-    pixel_size_m: float = Field(gt=0, allow_inf_nan=False)
-    weight: float = Field(default=1.0, gt=0, allow_inf_nan=False)
+    pixel_size_m: Positive | None = None
+    weight: Positive = 1.0
 
 
-class TrainingConfig(BaseModel, frozen=True):
+class Method(BaseModel, frozen=True):
+    """How a YOLO network's loss is made. None of it changes the served graph."""
+
+    box_loss: BoxLoss = "ciou"
+    see: bool = False
+    teacher: str | None = None
+    loss_weights: dict[str, float] = PUBLISHED_WEIGHTS
+    mask_share: float = Field(default=1.0, gt=0, le=1)  # of a batch's crops that train masks
+
+
+class TrainingConfig(Method, frozen=True, extra="forbid"):
     sets: tuple[TrainingSet, ...] = Field(min_length=1)
+    bands: Bands | None = None  # of scenes that come with an inventory
     network: str = "scarpnet"
+    safm: SafmPlace = "off"
+    pconv: bool = False
+    attention: bool = False
     init: str | None = None
     pretrained: bool = True
-    minutes: float | None = Field(default=None, gt=0, allow_inf_nan=False)
-    epochs: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    minutes: Positive | None = None
+    epochs: Positive | None = None
     batch_size: int = Field(default=16, ge=2)
-    crop: int = Field(default=256, ge=64, multiple_of=32)
-    learning_rate: float = Field(default=0.002, gt=0, allow_inf_nan=False)
+    crop: Side = 256
+    multi_scale: bool = False
+    scale_range: tuple[Side, Side] = (320, 640)
+    working_pixel_size: Positive | None = None
+    augmentation: AugmentationName = "wide"
+    optimiser: Literal["muon", "sgd"] = "muon"
+    learning_rate: Positive = 0.002
     weight_decay: float = Field(default=0.05, ge=0)
+    average: bool = True
     seed: int = Field(default=0, ge=0)
+
+    @model_validator(mode="after")
+    def _check_range(self) -> Self:
+        if self.scale_range[0] > self.scale_range[1]:
+            raise ValueError("scale_range: give the smaller side first")
+        return self
+
+    @property
+    def architecture(self) -> str:
+        """The name that rebuilds the network."""
+        switches = {
+            f"safm-{self.safm}": self.safm != "off",
+            "pconv": self.pconv,
+            "attention": self.attention,
+        }
+        return "+".join([self.network, *(name for name, on in switches.items() if on)])
+
+    @property
+    def sides(self) -> range:
+        """The sizes that a batch can have."""
+        least, most = self.scale_range if self.multi_scale else (self.crop, self.crop)
+        return range(least, most + 1, 32)

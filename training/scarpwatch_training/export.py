@@ -54,6 +54,7 @@ def export_run(
             sha256=hashlib.sha256(graph).hexdigest(),
             weights_sha256=hashlib.sha256(weights).hexdigest(),
             scale=record.scale,
+            crop=record.crop,
             output=network.output_kind,
             default_confidence=0.5,
             training_data=tuple(record.training_data),

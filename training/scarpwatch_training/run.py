@@ -6,16 +6,17 @@ from pathlib import Path
 
 import cv2
 import torch
-from safetensors.torch import load
 
 from scarpwatch.errors import DatasetError, DeviceError, TrainingError
-from scarpwatch.models.manifest import Manifest, TrainingData
+from scarpwatch.models.manifest import TrainingData
 from scarpwatch.models.store import ModelStore
+from scarpwatch.scale import WorkingScale
 from scarpwatch_training.batches import BatchSampler
-from scarpwatch_training.chips import load_chips
+from scarpwatch_training.chips import Chip, load_chips
 from scarpwatch_training.config import TrainingConfig
 from scarpwatch_training.networks import Network, build_network
 from scarpwatch_training.run_folder import RunFolder, RunRecord, write_whole
+from scarpwatch_training.trained import find_trained
 from scarpwatch_training.trainer import Trainer
 
 
@@ -33,26 +34,30 @@ def prepare_run(config: TrainingConfig, out: Path, store: ModelStore, device: st
         network, record = _start(config, store)
     if config.init is not None:
         network.prepare_fine_tuning()
+    teacher = find_trained(config.teacher, store).load() if config.teacher else None
+    network.prepare_training(config, teacher)
 
-    training = [load_chips(each, "train", record.scale) for each in config.sets]
-    if not any(len(chip.boxes) for chips in training for chip in chips):
-        raise DatasetError("No training mask marks a landslide. Landslide pixels must not be 0.")
-    validation = [
-        (load_chips(each, "val", record.scale), each.weight)
-        for each in config.sets
-        if (each.path / "val").is_dir()
-    ]
+    training = [load_chips(each, "train", record.scale, config.bands) for each in config.sets]
     for each, chips in zip(config.sets, training, strict=True):
-        data = TrainingData(name=each.path.name, pixel_size_m=each.pixel_size_m, images=len(chips))
+        _check_labels(each.path, chips, network)
+        size = float(f"{chips[0].pixel_size_m:.4g}")
+        data = TrainingData(name=each.path.name, pixel_size_m=size, images=len(chips))
         if data not in record.training_data:
             record.training_data.append(data)
+    if not any(len(chip.boxes) for chips in training for chip in chips):
+        raise DatasetError("No training label marks a landslide. In a mask, they must not be 0.")
+    validation = [
+        (chips, each.weight)
+        for each in config.sets
+        if (chips := load_chips(each, "val", record.scale, config.bands))
+    ]
 
     weights = [each.weight for each in config.sets]
     trainer = Trainer(
         network,
         record,
-        BatchSampler(list(zip(training, weights, strict=True)), config.crop, config.seed),
-        BatchSampler(validation, config.crop, seed=0) if validation else None,
+        BatchSampler(list(zip(training, weights, strict=True)), config),
+        BatchSampler(validation, config.model_copy(update={"seed": 0})) if validation else None,
         folder,
         chosen_device,
     )
@@ -67,30 +72,39 @@ def prepare_run(config: TrainingConfig, out: Path, store: ModelStore, device: st
 
 def _start(config: TrainingConfig, store: ModelStore) -> tuple[Network, RunRecord]:
     if config.init is None:
-        network = build_network(config.network)
+        network = build_network(config.architecture)
         credit = network.load_pretrained() if config.pretrained else None
         return network, RunRecord(
             config=config,
-            network=config.network,
-            scale=network.scale,
+            network=config.architecture,
+            scale=_scale(config, network.scale),
             training_data=[],
             started_from=[credit] if credit else [],
         )
-    earlier: RunRecord | Manifest
-    if (run := RunFolder(Path(config.init))).record.exists():
-        earlier, weights, lineage = run.read_record(), run.read_weights(), []
-    else:
-        bundle = store.find(config.init)
-        earlier, weights, lineage = bundle.manifest, bundle.read_weights(), [bundle.reference]
-    network = build_network(earlier.network)
-    network.load_state_dict(load(weights))
-    return network, RunRecord(
+    trained = find_trained(config.init, store)
+    earlier = trained.facts
+    return trained.load(), RunRecord(
         config=config,
         network=earlier.network,
-        scale=earlier.scale,
+        scale=_scale(config, earlier.scale),
         training_data=list(earlier.training_data),
-        started_from=[*earlier.started_from, *lineage],
+        started_from=trained.lineage,
     )
+
+
+def _check_labels(path: Path, chips: list[Chip], network: Network) -> None:
+    if not chips:
+        raise DatasetError(f"{path} has no train split.")
+    if network.output_kind != "boxes" and not all(chip.outlined for chip in chips):
+        raise DatasetError(
+            f"{path} has labels that are only boxes, but this network learns outlines. "
+            "Label polygons, or train mpes-yolo, which needs only boxes."
+        )
+
+
+def _scale(config: TrainingConfig, usual: WorkingScale) -> WorkingScale:
+    size = config.working_pixel_size or usual.pixel_size_m
+    return WorkingScale(pixel_size_m=size, max_zoom=usual.max_zoom)
 
 
 def _check_same_run(config: TrainingConfig, record: RunRecord, out: Path) -> None:

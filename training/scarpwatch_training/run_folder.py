@@ -19,6 +19,11 @@ class RunRecord(BaseModel):
     started_from: list[str]
     steps: int = 0
     seconds: float = 0.0
+    cpu_seconds: float = 0.0
+
+    @property
+    def crop(self) -> int:
+        return self.config.crop
 
 
 class RunFolder:

@@ -14,6 +14,7 @@ from torch import Tensor
 from scarpwatch.errors import TrainingError
 from scarpwatch_training.batches import Batch, BatchSampler
 from scarpwatch_training.networks import Network
+from scarpwatch_training.networks.base import AIDS
 from scarpwatch_training.optimisers import build_optimisers
 from scarpwatch_training.run_folder import RunFolder, RunRecord, write_whole
 
@@ -51,7 +52,7 @@ class Trainer:
         self.validation = validation
         self.folder = folder
         self.device = device
-        self.optimisers = build_optimisers(network, self.config.weight_decay)
+        self.optimisers = build_optimisers(network, self.config)
         self.scaler = torch.amp.GradScaler(enabled=device.type == "cuda")
 
     def resume(self) -> None:
@@ -71,13 +72,14 @@ class Trainer:
         saved_at = self.record.seconds
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
             while self._done() < 1:
-                started = time.monotonic()
+                started, used = time.monotonic(), time.process_time()
                 loss = self._step(
                     self.sampler.draw(self.record.steps, self.config.batch_size, pool)
                 )
                 self.record.steps += 1
                 # A suspended process or laptop should not spend the budget.
                 self.record.seconds += min(time.monotonic() - started, 30.0)
+                self.record.cpu_seconds += time.process_time() - used
                 validation_loss = None
                 save = self._done() >= 1 or self.record.seconds - saved_at >= checkpoint_seconds
                 if save:
@@ -128,7 +130,7 @@ class Trainer:
 
     def _update_average(self) -> None:
         # The average spans about the last tenth of the steps, so it suits any budget.
-        share = max(10 / (self.record.steps + 10), 0.001)
+        share = max(10 / (self.record.steps + 10), 0.001) if self.config.average else 1.0
         current = self.network.state_dict()
         for name, averaged in self.average.state_dict().items():
             if averaged.is_floating_point():
@@ -153,7 +155,11 @@ class Trainer:
             "steps": self.record.steps,
             "seconds": self.record.seconds,
         }
-        weights = {name: value.contiguous() for name, value in self.average.state_dict().items()}
+        weights = {
+            name: value.contiguous()
+            for name, value in self.average.state_dict().items()
+            if not name.startswith(AIDS)
+        }
         record = self.record.model_dump_json(indent=2)
         # The checkpoint goes last: once it says "finished", the others are complete.
         write_whole(self.folder.weights, lambda path: save_file(weights, path))

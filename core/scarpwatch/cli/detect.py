@@ -20,6 +20,8 @@ def detect(
     pixel_size: flags.PixelSize = None,
     aoi: flags.Aoi = None,
     cloud_mask: flags.CloudMask = None,
+    tile_size: flags.TileSize = None,
+    tile_overlap: flags.TileOverlap = None,
     heatmap: flags.Heatmap = True,
     acquired_at: flags.AcquiredAt = None,
 ) -> None:
@@ -33,6 +35,8 @@ def detect(
         bands=bands,
         pixel_size=pixel_size,
         aoi=flags.read_aoi(aoi),
+        tile_size=tile_size,
+        tile_overlap=tile_overlap,
         heatmap=heatmap,
         acquired_at=acquired_at,
     )

@@ -1,13 +1,14 @@
 """`scarpwatch evaluate`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from rich.table import Table
 
 from scarpwatch.cli import flags
 from scarpwatch.cli.console import err, out, showing_progress
+from scarpwatch.errors import DatasetError
 from scarpwatch.models.store import ModelStore
 from scarpwatch.options import DEFAULT_MODEL, parse_options
 from scarpwatch.settings import load_settings
@@ -15,10 +16,16 @@ from scarpwatch.settings import load_settings
 
 def evaluate(
     data: Annotated[Path, typer.Argument(help="A split, such as SET/test, or a set for its val.")],
+    split: Annotated[
+        Literal["train", "val", "test"] | None,
+        typer.Option(help="A part of the set, such as the val ground that `train` held out."),
+    ] = None,
     model: flags.ModelName = DEFAULT_MODEL,
     pixel_size: flags.PixelSize = None,
     bands: flags.Bands = None,
     confidence: flags.Confidence = None,
+    tile_size: flags.TileSize = None,
+    tile_overlap: flags.TileOverlap = None,
     plot: Annotated[Path, typer.Option(help="Where the precision-recall plot goes.")] = Path(
         "precision-recall.png"
     ),
@@ -28,16 +35,29 @@ def evaluate(
     from scarpwatch.evaluation.observe import observe_split
     from scarpwatch.evaluation.plot import plot_precision_recall
     from scarpwatch.evaluation.scores import match_boxes, score
+    from scarpwatch.labels.sets import find_split
     from scarpwatch.models.runtime import Model
 
-    options = parse_options(model=model, pixel_size=pixel_size, bands=bands, confidence=confidence)
+    options = parse_options(
+        model=model,
+        pixel_size=pixel_size,
+        bands=bands,
+        confidence=confidence,
+        tile_size=tile_size,
+        tile_overlap=tile_overlap,
+    )
     settings = load_settings()
     bundle = ModelStore(settings.model_store).find(model)
-    split = data / "val" if (data / "val").is_dir() else data
+    if split is None and find_split(data, "val"):
+        split = "val"
     with showing_progress("Evaluating") as progress:
-        observations = observe_split(split, Model(bundle, settings.device), options, progress)
+        observations = observe_split(data, Model(bundle, settings.device), options, progress, split)
+    if not observations:
+        raise DatasetError(f"{data} has no {split} split.")
     scores = score(observations, confidence or bundle.manifest.default_confidence)
-    title = f"{bundle.reference} on {'/'.join(split.resolve().parts[-2:])}"
+    if not all(each.outlined for each in observations):
+        scores = scores.model_copy(update=dict.fromkeys(["mask_ap50", "mask_ap50_95", "pixel_f1"]))
+    title = f"{bundle.reference} on {'/'.join((data.resolve() / (split or '')).parts[-2:])}"
     if as_json:
         print(scores.model_dump_json(indent=2))
     else:

@@ -20,6 +20,8 @@ Confidence = Annotated[float | None, _option("confidence")]
 Bands = Annotated[str | None, _option("bands")]
 PixelSize = Annotated[float | None, _option("pixel_size")]
 Aoi = Annotated[str | None, typer.Option(help="GeoJSON polygons to analyse: a file, or the text.")]
+TileSize = Annotated[int | None, _option("tile_size")]
+TileOverlap = Annotated[float | None, _option("tile_overlap")]
 Heatmap = Annotated[bool, _option("heatmap")]
 AcquiredAt = Annotated[str | None, _option("acquired_at")]
 CloudMask = Annotated[

@@ -5,72 +5,94 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
-from pydantic import ValidationError
 
 from scarpwatch.cli import flags
 from scarpwatch.cli.console import out as console
 from scarpwatch.cli.console import showing_progress
-from scarpwatch.errors import DatasetError, InvalidOptionError, TrainingError
+from scarpwatch.errors import DatasetError, TrainingError
 from scarpwatch.models.store import Bundle, ModelStore
-from scarpwatch.options import describe_invalid, parse_options
+from scarpwatch.options import parse_options
 from scarpwatch.settings import load_settings
 
-DEFAULT_MINUTES = 30
+
+def _flag(panel: str, text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel=panel, show_default=False)
+
+
+_network = partial(_flag, "Network (without --init)")
+_method = partial(_flag, "Method (defaults come from the recipe)")
 
 
 def train(
+    context: typer.Context,
     sets: Annotated[
         list[str],
         typer.Argument(
-            metavar="SET:PIXEL_SIZE[:WEIGHT]...",
-            help="Folders with train/ and val/, each with its pixel size in metres and, "
-            "optionally, how often it is drawn: data/valley:0.8:3",
+            metavar="SET[:PIXEL_SIZE[:WEIGHT]]...",
+            help="Labelled sets, each with its pixel size in metres and, optionally, how often "
+            "it is drawn: data/valley:0.8:3. A GeoTIFF with an inventory has its own size.",
         ),
     ],
     out: Annotated[Path, typer.Option(help="The run's folder. Repeat the command to resume.")],
-    network: Annotated[str, typer.Option(help="The architecture, without --init.")] = "scarpnet",
     init: Annotated[
         str | None, typer.Option(help="Start from a model's name, a bundle or an earlier run.")
     ] = None,
-    pretrained: Annotated[
-        bool, typer.Option(help="Without --init, start from ImageNet weights (a download).")
-    ] = True,
-    minutes: Annotated[
-        float | None, typer.Option(help=f"Time budget. Default: {DEFAULT_MINUTES}.")
+    recipe: Annotated[
+        str | None,
+        typer.Option(
+            help="scarpnet, yolo11-safm, mpes-yolo, yolo11-safm-paper or mpes-yolo-paper. "
+            "Default: the one that suits --init, else scarpnet."
+        ),
     ] = None,
+    minutes: Annotated[float | None, typer.Option(help="Time budget. Default: 30.")] = None,
     epochs: Annotated[float | None, typer.Option(help="Epoch budget; repeatable by seed.")] = None,
-    batch_size: int = 16,
-    crop: Annotated[int, typer.Option(help="Side of a training crop, in pixels.")] = 256,
-    learning_rate: float = 0.002,
     seed: int = 0,
+    bands: flags.Bands = None,
+    network: Annotated[
+        str | None, _network("scarpnet, yolov8n, yolov8n-seg, yolo11n or yolo11n-seg.")
+    ] = None,
+    pretrained: Annotated[
+        bool | None, _network("Start scarpnet from ImageNet weights (a download).")
+    ] = None,
+    safm: Annotated[str | None, _network("The level that SAFM follows: p3, p4, p5 or off.")] = None,
+    pconv: Annotated[bool | None, _network("Multi-scale partial convolution.")] = None,
+    attention: Annotated[bool | None, _network("Efficient multi-scale attention.")] = None,
+    box_loss: Annotated[str | None, _method("ciou, mpdiou, mpdiou-box or siou.")] = None,
+    see: Annotated[bool | None, _method("Selective edge enhancement.")] = None,
+    teacher: Annotated[str | None, _method("A scarpnet model or run to learn from.")] = None,
+    average: Annotated[bool | None, _method("Keep a moving average of the weights.")] = None,
+    multi_scale: Annotated[bool | None, _method("Resize each batch at random.")] = None,
+    scale_range: Annotated[
+        tuple[int, int] | None, _method("Smallest and largest side for --multi-scale.")
+    ] = None,
+    augmentation: Annotated[str | None, _method("wide, light, mosaic or photometric.")] = None,
+    crop: Annotated[int | None, _method("Side of a training crop, in pixels.")] = None,
+    working_pixel_size: Annotated[
+        float | None, _method("Metres in a pixel that the network sees.")
+    ] = None,
+    optimiser: Annotated[str | None, _method("muon or sgd.")] = None,
+    learning_rate: Annotated[float | None, _method("The peak rate.")] = None,
+    batch_size: Annotated[int | None, _method("Crops in a step.")] = None,
 ) -> None:
     """Train a network on labelled images."""
     with _needing_train_extra():
-        from scarpwatch_training.config import TrainingConfig
+        from scarpwatch_training.recipes import configure
         from scarpwatch_training.run import prepare_run
 
-    try:
-        config = TrainingConfig(
-            sets=tuple(_parse_set(text) for text in sets),
-            network=network,
-            init=init,
-            pretrained=pretrained,
-            minutes=DEFAULT_MINUTES if minutes is None and epochs is None else minutes,
-            epochs=epochs,
-            batch_size=batch_size,
-            crop=crop,
-            learning_rate=learning_rate,
-            seed=seed,
-        )
-    except ValidationError as error:
-        raise InvalidOptionError(describe_invalid(error)) from error
     settings = load_settings()
-    trainer = prepare_run(config, out, ModelStore(settings.model_store), settings.device)
+    store = ModelStore(settings.model_store)
+    given: dict[str, Any] = context.params | {
+        "sets": [_parse_set(text) for text in sets],
+        "out": None,
+    }
+    trainer = prepare_run(configure(store, **given), out, store, settings.device)
     steps = trainer.record.steps
     console.print(f"{f'Resuming at step {steps}' if steps else 'Training'} on {trainer.device}")
+    if trainer.validation is None:
+        console.print("There is no val split, so `export` will need --confidence.")
     losses = []
     with showing_progress("Training") as progress:
         for state in trainer.run():
@@ -115,23 +137,23 @@ def _confidence_on_val(run: Path, bundle: Bundle) -> float:
     from scarpwatch_training.run_folder import RunFolder
 
     model = Model(bundle, load_settings().device)
+    config = RunFolder(run).read_record().config
     observed = []
-    for each in RunFolder(run).read_record().config.sets:
-        if (each.path / "val").is_dir():
+    for each in config.sets:
+        if each.path.is_dir():
             with showing_progress(f"Scoring {each.path.name}/val") as progress:
-                options = parse_options(pixel_size=each.pixel_size_m)
-                observed.append(observe_split(each.path / "val", model, options, progress))
-    if not observed:
-        raise DatasetError("No set of this run has a val/ folder here. Give --confidence yourself.")
+                options = parse_options(pixel_size=each.pixel_size_m, bands=config.bands)
+                observed.append(observe_split(each.path, model, options, progress, "val"))
+    if not any(observed):
+        raise DatasetError("No set of this run has a val split here. Give --confidence yourself.")
     return choose_confidence(observed)
 
 
 def _parse_set(text: str) -> dict[str, object]:
-    match = re.fullmatch(r"(.+?):([0-9.]+)(?::([0-9.]+))?", text)
-    if match is None:
-        raise InvalidOptionError(f"Give the set's pixel size in metres after a colon: {text}:0.8")
+    match = re.fullmatch(r"(.*?)(?::([0-9.]*)(?::([0-9.]+))?)?", text, re.DOTALL)
+    assert match is not None
     path = Path(match[1]).expanduser().resolve()
-    return {"path": path, "pixel_size_m": match[2], "weight": match[3] or 1}
+    return {"path": path, "pixel_size_m": match[2] or None, "weight": match[3] or 1}
 
 
 @contextmanager

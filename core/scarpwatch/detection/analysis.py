@@ -12,6 +12,7 @@ from affine import Affine
 from scarpwatch.detection.coverage import remove_cloud
 from scarpwatch.detection.dense import find_dense
 from scarpwatch.detection.findings import Heat, Landslide
+from scarpwatch.detection.instances.detector import find_instances, own_tiling
 from scarpwatch.detection.outlines import place_outlines, polygons_of
 from scarpwatch.errors import UnsuitableImageError
 from scarpwatch.imagery.grid import Grid
@@ -22,7 +23,7 @@ from scarpwatch.models.runtime import Model
 from scarpwatch.options import JobOptions
 from scarpwatch.progress import Progress, part_of
 
-DETECTORS = {"dense": find_dense}
+DETECTORS = {"dense": own_tiling(find_dense), "boxes": find_instances, "masks": find_instances}
 SERVED_PIXEL_SIZES_M = (0.5, 10.0)
 
 

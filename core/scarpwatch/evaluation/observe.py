@@ -12,7 +12,8 @@ from rasterio.features import rasterize
 from scarpwatch.detection.analysis import analyse
 from scarpwatch.errors import DatasetError, UnreadableImageError, UnsuitableImageError
 from scarpwatch.imagery.scene import open_scene
-from scarpwatch.labelled import LabelledImage, label_landslides, list_split
+from scarpwatch.labelled import LabelledImage, Region, read_each
+from scarpwatch.labels.sets import open_labelled
 from scarpwatch.models.runtime import Model
 from scarpwatch.options import MIN_CONFIDENCE, JobOptions
 from scarpwatch.progress import Progress, ignore_progress
@@ -33,40 +34,56 @@ class Observation:
     height: int
     truths: list[Shape]
     found: list[Shape]  # all that score MIN_CONFIDENCE or more, best first
+    outlined: bool = True  # else labels or model give only boxes, and masks mean nothing
 
 
 def observe_split(
-    split: Path, model: Model, options: JobOptions, progress: Progress = ignore_progress
+    folder: Path,
+    model: Model,
+    options: JobOptions,
+    progress: Progress = ignore_progress,
+    split: str | None = None,
 ) -> list[Observation]:
-    items = list_split(split)
+    """All that `folder` holds, or with `split`, that part of the set, which may be nothing."""
     options = options.model_copy(update={"confidence": MIN_CONFIDENCE, "heatmap": False})
-    observations = []
-    for done, item in enumerate(items, 1):
-        try:
-            observations.append(_observe(item, model, options))
-        except (UnreadableImageError, UnsuitableImageError) as error:
-            raise DatasetError(f"{item.image}: {error}") from error
-        progress(done / len(items))
-    return observations
+    with open_labelled(folder, split, options.bands) as items:
+
+        def observe(numbered: tuple[int, LabelledImage]) -> Observation:
+            done, item = numbered
+            progress(done / len(items))
+            try:
+                return _observe(item, model, options)
+            except (UnreadableImageError, UnsuitableImageError) as error:
+                raise DatasetError(f"{item.image}: {error}") from error
+
+        return read_each(enumerate(items, 1), observe)
 
 
 def _observe(item: LabelledImage, model: Model, options: JobOptions) -> Observation:
-    with (
-        open_scene(item.image, options) as scene,
-        analyse(scene, model, options, ignore_progress) as analysis,
-    ):
+    if item.pixel_size_m:
+        # A tile that was cut from a scene is RGB already.
+        options = options.model_copy(update={"pixel_size": item.pixel_size_m, "bands": None})
+    with open_scene(item.image, options) as scene:
         shape = scene.area.height, scene.area.width
-        found = [
-            Shape(
-                each.outline.bounds,
-                encode(rasterize([each.outline], shape, dtype="uint8")),
-                each.score,
-            )
-            for each in analysis.landslides
-        ]
-    labels, boxes = label_landslides(item.read_mask(shape))
-    truths = [Shape(tuple(box), encode(labels == i)) for i, box in enumerate(boxes.tolist(), 1)]
-    return Observation(shape[1], shape[0], truths, found)
+        regions = item.read_regions(shape)
+        with analyse(scene, model, options, ignore_progress) as analysis:
+            found = [
+                Shape(
+                    each.outline.bounds,
+                    encode(rasterize([each.outline], shape, dtype="uint8")),
+                    each.score,
+                )
+                for each in analysis.landslides
+            ]
+    outlined = analysis.outline_kind == "mask" and all(region.outlined for region in regions)
+    truths = [_as_shape(region, shape) for region in regions]
+    return Observation(shape[1], shape[0], truths, found, outlined)
+
+
+def _as_shape(region: Region, shape: tuple[int, int]) -> Shape:
+    mask = np.zeros(shape, np.uint8, order="F")
+    mask[region.box.slices] = region.mask
+    return Shape(region.box, encode(mask))
 
 
 def encode(mask: NDArray[Any]) -> Any:

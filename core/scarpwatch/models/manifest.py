@@ -9,7 +9,7 @@ from scarpwatch.scale import WorkingScale
 # Names and versions become folder names.
 Identifier = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
-OutputKind = Literal["dense"]
+OutputKind = Literal["dense", "boxes", "masks"]
 
 
 class TrainingData(BaseModel, frozen=True):
@@ -27,6 +27,7 @@ class Manifest(BaseModel, frozen=True):
     weights_sha256: Sha256 | None = Field(None, description="Checksum of weights.safetensors.")
     bands: tuple[Literal["red"], Literal["green"], Literal["blue"]] = ("red", "green", "blue")
     scale: WorkingScale
+    crop: int = Field(256, ge=64, multiple_of=32, description="Side of a training crop, in pixels.")
     output: OutputKind
     default_confidence: float = Field(gt=0, lt=1)
     training_data: tuple[TrainingData, ...]

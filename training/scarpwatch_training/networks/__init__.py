@@ -1,17 +1,12 @@
 """The networks that can be trained, by name."""
 
-from collections.abc import Callable
-
-from scarpwatch.errors import TrainingError
 from scarpwatch_training.networks.base import Network
 from scarpwatch_training.networks.scarpnet import ScarpNet
+from scarpwatch_training.networks.yolo.design import Design
+from scarpwatch_training.networks.yolo.network import Yolo
 
-__all__ = ["NETWORKS", "Network", "build_network"]
-
-NETWORKS: dict[str, Callable[[], Network]] = {"scarpnet": ScarpNet}
+__all__ = ["Network", "build_network"]
 
 
 def build_network(name: str) -> Network:
-    if name not in NETWORKS:
-        raise TrainingError(f"Unknown network {name!r}. Choose from: {', '.join(NETWORKS)}.")
-    return NETWORKS[name]()
+    return ScarpNet() if name == "scarpnet" else Yolo(Design.parse(name))

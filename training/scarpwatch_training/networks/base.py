@@ -2,13 +2,17 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
 
 from torch import Tensor, nn
 
+from scarpwatch.errors import TrainingError
 from scarpwatch.models.manifest import OutputKind
 from scarpwatch.scale import WorkingScale
 from scarpwatch_training.batches import Batch
+from scarpwatch_training.config import Method
+
+# Layers under this name only help training, and are left out of the saved weights.
+AIDS = "aids."
 
 
 @dataclass(frozen=True)
@@ -20,9 +24,9 @@ class Loss:
 class Network(nn.Module, ABC):
     """`forward` is the served graph: RGB from 0 to 255 in, `output_names` out."""
 
-    scale: ClassVar[WorkingScale]
-    output_kind: ClassVar[OutputKind]
-    output_names: ClassVar[tuple[str, ...]]
+    scale: WorkingScale
+    output_kind: OutputKind
+    output_names: tuple[str, ...]
 
     @abstractmethod
     def loss(self, batch: Batch) -> Loss: ...
@@ -34,6 +38,11 @@ class Network(nn.Module, ABC):
     def rate_factor(self, parameter_name: str) -> float:
         """The share of the learning rate that a parameter gets."""
         return 1.0
+
+    def prepare_training(self, method: Method, teacher: "Network | None") -> None:
+        """Take on the run's choice of losses."""
+        if changed := [name for name, usual in Method() if getattr(method, name) != usual]:
+            raise TrainingError(f"Only the YOLO networks take {', '.join(changed)}.")
 
     def prepare_fine_tuning(self) -> None:
         """Called when a run starts from an earlier model."""

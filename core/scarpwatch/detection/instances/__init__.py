@@ -1,0 +1,1 @@
+"""Detection with a model whose output is boxes, with or without masks."""

@@ -1,0 +1,85 @@
+"""The detector for the output kinds `boxes` and `masks`."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+
+import numpy as np
+import shapely
+from affine import Affine
+from rasterio.features import shapes
+
+from scarpwatch.detection.findings import Findings, Landslide
+from scarpwatch.detection.instances import grad_cam
+from scarpwatch.detection.instances.looks import Itinerary
+from scarpwatch.detection.instances.merge import Merged, merge
+from scarpwatch.detection.instances.sightings import EDGE_PX, read_sightings
+from scarpwatch.detection.outlines import polygons_of
+from scarpwatch.errors import InvalidOptionError
+from scarpwatch.imagery.canvas import Canvas
+from scarpwatch.imagery.grid import BLOCK
+from scarpwatch.imagery.window import Window
+from scarpwatch.imagery.working import ANALYSED, WorkingImage
+from scarpwatch.models.runtime import Model
+from scarpwatch.options import JobOptions
+from scarpwatch.progress import Progress
+
+Detector = Callable[[WorkingImage, Model, JobOptions, Progress], Findings]
+
+
+def find_instances(
+    image: WorkingImage, model: Model, options: JobOptions, progress: Progress
+) -> Findings:
+    """Nothing before the last step depends on the confidence, so raising it only removes."""
+    itinerary = Itinerary(image, model.manifest.crop, options)
+    boxes_only = model.manifest.output == "boxes"
+    cells = image.grid.cells(grad_cam.STRIDE)
+    looks, sightings = [], []
+    with ExitStack() as on_failure:
+        heat = on_failure.enter_context(Canvas(cells.width, cells.height, 1))
+        for shown in itinerary.show(model.run, model.batch_size):
+            looks.append(shown.look)
+            sightings += read_sightings(shown.outputs, shown.look, shown.size, shown.flips)
+            if options.heatmap:
+                grad_cam.paint(heat, shown)
+            progress(0.95 * len(looks) / len(itinerary))
+        landslides = [
+            _on_analysed_ground(each, image, boxes_only)
+            for each in merge(looks, sightings)
+            if round(each.score, 4) >= (options.confidence or 0)
+        ]
+        progress(1)
+        on_failure.pop_all()
+    landslides = [each for each in landslides if not each.outline.is_empty]
+    return Findings(landslides, "box" if boxes_only else "mask", heat, grad_cam.STRIDE)
+
+
+def own_tiling(detector: Detector) -> Detector:
+    """Another kind of detector, made to refuse the options that only this one honours."""
+
+    def find(
+        image: WorkingImage, model: Model, options: JobOptions, progress: Progress
+    ) -> Findings:
+        if options.tile_size or options.tile_overlap:
+            raise InvalidOptionError(
+                f"{model.manifest.name} plans its own windows, so leave out tile_size and "
+                "tile_overlap. They are for detectors such as yolo11-safm and mpes-yolo."
+            )
+        return detector(image, model, options, progress)
+
+    return find
+
+
+def _on_analysed_ground(found: Merged, image: WorkingImage, boxes_only: bool) -> Landslide:
+    outline, score = found.outline, round(found.score, 4)
+    near = Window(*map(int, outline.bounds)).grown(int(EDGE_PX) + 1)
+    blocks = near.over(BLOCK)
+    analysed = image.view(blocks).state[near.within(blocks.times(BLOCK)).slices] == ANALYSED
+    if analysed.all():
+        return Landslide(outline, score, truncated=False)
+    traced = shapes(analysed.astype(np.uint8), analysed, transform=Affine.translation(*near[:2]))
+    ground = shapely.union_all([shapely.geometry.shape(part) for part, _ in traced])
+    unseen = shapely.box(*near) - ground
+    kept = polygons_of(outline & ground)
+    if boxes_only and not kept.is_empty:
+        kept = kept.envelope
+    return Landslide(kept, score, bool(shapely.dwithin(outline, unseen, EDGE_PX)))

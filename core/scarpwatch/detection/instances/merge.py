@@ -1,0 +1,126 @@
+"""From the sightings of overlapping looks to one outline and one score for each landslide."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from shapely.geometry.base import BaseGeometry
+
+from scarpwatch.detection.instances.sightings import Look, Sighting, length_of, outline_of
+
+SAME_IOU = 0.5
+# The box of a piece also spans ground that only its other end covers, so pieces agree less.
+SAME_PIECE_IOU = 0.3
+PIECE_PRIORITY = 0.5
+SWALLOWED_SHARE = 0.8
+
+
+class Merged(NamedTuple):
+    outline: BaseGeometry
+    score: float
+
+
+def merge(looks: Sequence[Look], sightings: Sequence[Sighting]) -> list[Merged]:
+    """Best first. Every search for neighbours goes through an R-tree."""
+    if not sightings:
+        return []
+    outlines = np.array([outline_of(each.box, each.mask) for each in sightings], object)
+    index = shapely.STRtree(shapely.box(*np.array([look.area for look in looks]).T))
+    merged = []
+    for group in _group(sightings, _links(sightings, outlines)):
+        members = [sightings[row] for row in group]
+        outline = _agreed_outline(members, outlines[group])
+        if not outline.is_empty:
+            nearby = [looks[row] for row in sorted(index.query(outline))]
+            merged.append(Merged(outline, _agreed_score(members, outline, nearby)))
+    return _without_repeats(sorted(merged, key=lambda each: -each.score))
+
+
+def _links(sightings: Sequence[Sighting], outlines: NDArray[Any]) -> list[list[int]]:
+    """For each sighting, those from other looks that match it on the ground that both saw."""
+    first, second = shapely.STRtree(outlines).query(outlines)
+    look_ids = np.array([id(each.look) for each in sightings])
+    apart = (first < second) & (look_ids[first] != look_ids[second])
+    first, second = first[apart], second[apart]
+    areas = np.array([each.look.area for each in sightings])
+    cut = np.array([each.cut for each in sightings])
+
+    def seen_by(rows: NDArray[np.intp], others: NDArray[np.intp]) -> NDArray[np.float64]:
+        return np.asarray(
+            shapely.area(shapely.intersection(outlines[rows], shapely.box(*areas[others].T)))
+        )
+
+    shared = shapely.area(shapely.intersection(outlines[first], outlines[second]))
+    union = seen_by(first, second) + seen_by(second, first) - shared
+    same = shared > np.where(cut[first] & cut[second], SAME_PIECE_IOU, SAME_IOU) * union
+    links: list[list[int]] = [[] for _ in sightings]
+    for one, other in zip(first[same].tolist(), second[same].tolist(), strict=True):
+        links[one].append(other)
+        links[other].append(one)
+    return links
+
+
+def _group(sightings: Sequence[Sighting], links: list[list[int]]) -> list[list[int]]:
+    """A whole sighting gathers only its own matches; pieces are followed from window to window."""
+    priority = [each.score * (PIECE_PRIORITY if each.cut else 1) for each in sightings]
+    free = set(range(len(sightings)))
+    groups = []
+    for seed in sorted(free, key=lambda row: -priority[row]):
+        if seed not in free:
+            continue
+        free.remove(seed)
+        group = [seed]
+        for row in group:
+            if row == seed or (sightings[seed].cut and sightings[row].cut):
+                joining = [other for other in links[row] if other in free]
+                free.difference_update(joining)
+                group += joining
+        groups.append(group)
+    return groups
+
+
+def _agreed_outline(members: list[Sighting], outlines: NDArray[Any]) -> BaseGeometry:
+    """The mean of the whole sightings, or else the union of the pieces that were seen well."""
+    seed = members[0]
+    if len(members) == 1:
+        return outlines[0]  # type: ignore[no-any-return]
+    if seed.cut:
+        union = shapely.union_all(outlines[[each.score >= seed.score / 4 for each in members]])
+        return union.envelope if seed.mask is None else union
+    whole = [each for each in members if not each.cut]
+    weights = [each.score * each.look.weight for each in whole]
+    masks = [each.mask for each in whole if each.mask is not None]
+    return outline_of(
+        np.average([each.box for each in whole], axis=0, weights=weights),
+        np.average(masks, axis=0, weights=weights).round().astype(np.uint8) if masks else None,
+    )
+
+
+def _agreed_score(members: list[Sighting], outline: BaseGeometry, nearby: list[Look]) -> float:
+    """The mean over the looks that could see it, by how much they saw. A miss gives 0."""
+    given = {each.look: each.score for each in sorted(members, key=lambda each: each.score)}
+    box = np.array(outline.bounds)
+    able = [look for look in nearby if look in given or length_of(box) >= look.least_length]
+    areas = np.array([look.area for look in able])
+    sides = np.minimum(areas[:, 2:], box[2:]) - np.maximum(areas[:, :2], box[:2])
+    weights = sides.clip(min=0).prod(axis=1) ** 3 * [look.weight for look in able]
+    return float(np.average([given.get(look, 0) for look in able], weights=weights))
+
+
+def _without_repeats(merged: list[Merged]) -> list[Merged]:
+    """Drop what mostly is, or lies inside, or holds, a better landslide."""
+    outlines = np.array([each.outline for each in merged], object)
+    better, worse = shapely.STRtree(outlines).query(outlines)
+    better, worse = better[better < worse], worse[better < worse]
+    areas = shapely.area(outlines)
+    shared = shapely.area(shapely.intersection(outlines[better], outlines[worse]))
+    repeats = (shared > SAME_IOU * (areas[better] + areas[worse] - shared)) | (
+        shared > SWALLOWED_SHARE * np.minimum(areas[better], areas[worse])
+    )
+    dropped = set()
+    for one, other in sorted(zip(better[repeats].tolist(), worse[repeats].tolist(), strict=True)):
+        if one not in dropped:
+            dropped.add(other)
+    return [each for row, each in enumerate(merged) if row not in dropped]

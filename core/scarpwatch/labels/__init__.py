@@ -1,0 +1,1 @@
+"""Readers of label formats. Only `inventory` and `places` need a geospatial library."""

@@ -1,0 +1,65 @@
+"""Labels as pictures, in which one 8-connected region is one landslide."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scarpwatch.errors import DatasetError
+from scarpwatch.imagery.window import Window
+from scarpwatch.labelled import (
+    IMAGE_SUFFIXES,
+    LabelledImage,
+    Region,
+    Shape,
+    files_in,
+    label_landslides,
+    read_each,
+    read_picture,
+)
+
+# Soft edges give a mask more values than this; classes, ids and a no-data value give fewer.
+FEW_VALUES = 8
+
+
+def pair_with_masks(images: list[Path], folder: Path) -> list[LabelledImage]:
+    masks = {mask.stem: mask for mask in files_in(folder, IMAGE_SUFFIXES)}
+
+    def pair(image: Path) -> LabelledImage:
+        if image.stem not in masks:
+            raise DatasetError(
+                f"{image} has no mask {folder / image.stem}.png. "
+                "Give a background image an all-black mask."
+            )
+        return LabelledImage(image, partial(_read_regions, masks[image.stem]))
+
+    return read_each(images, pair)
+
+
+def _read_regions(path: Path, shape: Shape) -> list[Region]:
+    labels, boxes = label_landslides(_read_mask(path, shape))
+    windows = [Window(*box) for box in boxes.tolist()]
+    return [Region(box, labels[box.slices] == number) for number, box in enumerate(windows, 1)]
+
+
+def _read_mask(path: Path, shape: Shape) -> NDArray[np.bool_]:
+    picture = read_picture(path)
+    # A palette's indices are the classes; its colours are only for display.
+    values = np.asarray(picture if len(picture.getbands()) == 1 else picture.convert("RGBA"))
+    if values.ndim == 3:
+        values = values[..., :3].max(axis=2) * (values[..., 3] > 127)
+    if values.shape != shape:
+        raise DatasetError(
+            f"{path} is {values.shape[1]} x {values.shape[0]} px, "
+            f"but its image is {shape[1]} x {shape[0]} px."
+        )
+    marks = np.unique(values[values > 0])
+    if len(marks) > 1 and (len(marks) <= FEW_VALUES or 1 < marks[-1] < 128):
+        shown = ", ".join(f"{mark:g}" for mark in marks[:FEW_VALUES])
+        raise DatasetError(
+            f"{path} holds several values ({shown}), so it is unclear which are landslides. "
+            "Save it as a PNG with 0 for background and one value for landslides."
+        )
+    # Half the peak reads 0/1 and 0/255 masks alike, and soft edges too.
+    return np.asarray(values > marks.max(initial=0) / 2)

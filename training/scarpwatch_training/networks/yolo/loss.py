@@ -1,0 +1,56 @@
+"""The detection and mask losses that all of these networks share."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from scarpwatch_training.batches import Batch
+from scarpwatch_training.config import BoxLoss
+from scarpwatch_training.networks.yolo.assignment import Assignment, assign
+from scarpwatch_training.networks.yolo.box_losses import box_loss, distribution_focal_loss
+from scarpwatch_training.networks.yolo.head import MASK_STRIDE, Predictions
+
+
+def detection_losses(
+    predicted: Predictions, batch: Batch, kind: BoxLoss
+) -> tuple[dict[str, Tensor], Assignment]:
+    """The unweighted terms, and the anchors that they were taken at."""
+    boxes = predicted.boxes()
+    chosen = assign(
+        predicted.logits.sigmoid(), boxes, predicted.centres, batch.boxes, batch.box_images
+    )
+    image, anchor, truth, quality = chosen
+    true, total = batch.boxes[truth], quality.sum().clamp(min=1)
+    target = torch.zeros_like(predicted.logits).index_put((image, anchor), quality)
+    centres = predicted.centres.T[anchor]
+    reach = torch.cat([centres - true[:, :2], true[:, 2:] - centres], dim=1)
+    sides = predicted.sides[image, :, :, anchor]
+    sums = {
+        "class": functional.binary_cross_entropy_with_logits(
+            predicted.logits, target, reduction="none"
+        ),
+        "box": quality * box_loss(kind, boxes[image, anchor], true, batch.images.shape[-1]),
+        "dfl": quality * distribution_focal_loss(sides, reach / predicted.strides[anchor, None]),
+    }
+    return {name: values.sum() / total for name, values in sums.items()}, chosen
+
+
+def mask_loss(
+    coefficients: Tensor, prototypes: Tensor, images: Tensor, chosen: Assignment, batch: Batch
+) -> Tensor:
+    """The mean BCE inside each positive anchor's true box. `images` are the rows given."""
+    cells = torch.arange(prototypes.shape[-1], device=prototypes.device) * MASK_STRIDE
+    losses = []
+    for image, weights, basis in zip(images, coefficients, prototypes, strict=True):
+        here = chosen.image == image
+        truths, row = torch.unique(chosen.truth[here], return_inverse=True)
+        masks = batch.instances[image] == truths[:, None, None] + 1
+        cover = functional.avg_pool2d(masks.float(), MASK_STRIDE)[row]
+        x0, y0, x1, y1 = batch.boxes[chosen.truth[here]].T[..., None]
+        across = (cells + MASK_STRIDE > x0) & (cells < x1)
+        down = (cells + MASK_STRIDE > y0) & (cells < y1)
+        inside = down[:, :, None] & across[:, None]
+        logits = (weights[chosen.anchor[here]] @ basis.flatten(1)).float().view_as(cover)
+        errors = functional.binary_cross_entropy_with_logits(logits, cover, reduction="none")
+        losses.append((errors * inside).sum((1, 2)) / inside.sum((1, 2)))
+    return torch.cat(losses).mean()
