@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: run install test lint
+.PHONY: run install test lint stack up
 
 run: install  ## the service, on http://127.0.0.1:8000
 	$(BIN)/scarpwatch serve $(ARGS)
@@ -17,6 +17,22 @@ lint: .venv/.development
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+stack: .venv/.development  ## the deployed service, as local processes
+	$(BIN)/python -m stack $(ARGS)
+
+up: .env  ## the deployed service, in containers
+	docker compose build
+	docker compose up --detach --wait
+	@echo "Scarpwatch is up. Its first API key is in .env."
+
+.env:
+	@umask 077; secret() { od -An -N"$$1" -tx1 /dev/urandom | tr -d ' \n'; }; printf '%s\n' \
+		"POSTGRES_PASSWORD=$$(secret 20)" \
+		"REDIS_PASSWORD=$$(secret 20)" \
+		"SCARPWATCH_S3_ACCESS_KEY=$$(secret 16)" \
+		"SCARPWATCH_S3_SECRET_KEY=$$(secret 20)" \
+		"SCARPWATCH_API_KEYS=agency:$$(secret 24)" > $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,7 +1,9 @@
 """Running a bundle's graph with ONNX Runtime."""
 
 import ctypes
+import logging
 import os
+import re
 from typing import Literal
 
 import numpy as np
@@ -19,6 +21,11 @@ Device = Literal["auto", "cpu", "cuda"]
 Outputs = dict[str, NDArray[np.float32]]
 CPU = "CPUExecutionProvider"
 CUDA = "CUDAExecutionProvider"
+log = logging.getLogger(__name__)
+# As ONNX Runtime's arena, CUDA, and cuDNN or cuBLAS put it. They share no exception type.
+_OUT_OF_MEMORY = re.compile(
+    "Failed to allocate memory|is smaller than requested bytes|out of memory|ALLOC(ATION)?_FAILED"
+)
 
 
 class Model:
@@ -46,7 +53,19 @@ class Model:
 
     def run(self, images: NDArray[np.uint8]) -> Outputs:
         """Outputs by name, for RGB images of shape (N, H, W, 3) with sides in multiples of 32."""
-        return run_session(self._session, images)
+        try:
+            if len(images) <= self.batch_size or self.provider == CPU:
+                return run_session(self._session, images)
+        except Exception as error:
+            if self.provider == CPU:
+                raise
+            if len(images) == 1 or not _OUT_OF_MEMORY.search(str(error)):
+                raise DeviceError(f"The GPU failed: {str(error)[-300:]}") from error
+            self.batch_size = len(images) // 2
+            log.warning("Out of GPU memory; batches are now of %d windows", self.batch_size)
+        step = self.batch_size
+        parts = [self.run(images[start : start + step]) for start in range(0, len(images), step)]
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def run_session(session: onnxruntime.InferenceSession, images: NDArray[np.uint8]) -> Outputs:

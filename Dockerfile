@@ -1,0 +1,19 @@
+FROM python:3.11.14-slim-bookworm AS build
+WORKDIR /source
+COPY . .
+RUN python -m venv /opt/scarpwatch \
+    && /opt/scarpwatch/bin/pip install --no-cache-dir --constraint constraints.txt .
+
+FROM python:3.11.14-slim-bookworm
+# rasterio's wheels need libexpat, which the slim image lacks.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends libexpat1 \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 10001 --home-dir /data --create-home scarpwatch
+COPY --from=build /opt/scarpwatch /opt/scarpwatch
+ENV PATH=/opt/scarpwatch/bin:$PATH SCARPWATCH_DATA_DIR=/data
+USER 10001
+WORKDIR /data
+VOLUME /data
+EXPOSE 8000
+CMD ["scarpwatch", "serve", "--host=0.0.0.0"]

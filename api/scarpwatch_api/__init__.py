@@ -1,0 +1,1 @@
+"""The HTTP gateway. It decodes no pixels and loads no model."""

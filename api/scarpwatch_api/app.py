@@ -1,0 +1,34 @@
+"""The ASGI application."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from scarpwatch.keys import Keyring
+from scarpwatch_api.access_log import AccessLog
+from scarpwatch_api.context import Gateway
+from scarpwatch_api.guard import Guard
+from scarpwatch_api.problems import answer_faults_with_problems, documented
+from scarpwatch_api.routes import health, jobs, models, results, uploads
+
+
+def create_app(gateway: Gateway, keyring: Keyring) -> FastAPI:
+    app = FastAPIOffline(
+        title="Scarpwatch",
+        summary="Landslide detection for satellite and aerial imagery.",
+        version=version("scarpwatch"),
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        # Swagger UI would send the document's address to an outside validator.
+        swagger_ui_parameters={"validatorUrl": None},
+    )
+    app.state.gateway = gateway
+    answer_faults_with_problems(app)
+    app.add_middleware(Guard, keyring=keyring, settings=gateway.backend.settings)
+    app.add_middleware(AccessLog)
+    for routes in jobs, results, uploads, models:
+        app.include_router(routes.router, responses=documented(401, 413, 422, 429, 503))
+    app.include_router(health.router)
+    return app

@@ -1,0 +1,44 @@
+"""What routes depend on: the service's parts, and who is calling."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import Depends, HTTPException, Request
+from fastapi.requests import HTTPConnection
+from fastapi.security import HTTPBearer
+
+from scarpwatch.jobs.backend import Backend
+from scarpwatch.jobs.dispatch import Dispatcher
+from scarpwatch.keys import Caller, Role
+from scarpwatch_api.waiting import Waiters
+
+
+@dataclass(frozen=True)
+class Gateway:
+    backend: Backend
+    dispatcher: Dispatcher
+    waiters: Waiters
+
+
+async def _gateway(request: Request) -> Gateway:
+    gateway: Gateway = request.app.state.gateway
+    return gateway
+
+
+class _KeyWithRole(HTTPBearer):
+    """The guard has checked the key. Being an HTTPBearer puts it in the OpenAPI document."""
+
+    def __init__(self, role: Role) -> None:
+        super().__init__(scheme_name="key")
+        self._role = role
+
+    async def __call__(self, request: HTTPConnection) -> Any:
+        caller: Caller = request.scope["caller"]
+        if self._role not in caller.roles:
+            raise HTTPException(403, f"This call needs a key with the role `{self._role}`.")
+        return caller
+
+
+Parts = Annotated[Gateway, Depends(_gateway)]
+Reader = Annotated[Caller, Depends(_KeyWithRole(Role.READ))]
+Submitter = Annotated[Caller, Depends(_KeyWithRole(Role.SUBMIT))]

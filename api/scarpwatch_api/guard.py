@@ -1,0 +1,70 @@
+"""Key, rate and size checks on everything under /v1, made before the body is read."""
+
+import math
+import time
+
+from limits import RateLimitItemPerMinute
+from limits.storage import MemoryStorage
+from limits.strategies import FixedWindowRateLimiter
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from scarpwatch.keys import Keyring
+from scarpwatch.settings import Settings
+from scarpwatch_api.problems import problem
+
+
+def too_large(settings: Settings) -> HTTPException:
+    return HTTPException(
+        413, f"The upload is over the limit of {settings.max_upload_bytes:,} bytes."
+    )
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, keyring: Keyring, settings: Settings) -> None:
+        self._app = app
+        self._keyring = keyring
+        self._settings = settings
+        self._rate = RateLimitItemPerMinute(settings.max_requests_per_minute)
+        self._limiter = FixedWindowRateLimiter(MemoryStorage())
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or not scope["path"].startswith("/v1"):
+            await self._app(scope, receive, send)
+        elif refusal := self._admit(scope):
+            await refusal(scope, receive, send)
+        else:
+            await self._app(scope, self._counted(receive), send)
+
+    def _admit(self, scope: Scope) -> Response | None:
+        headers = Headers(scope=scope)
+        scheme, _, key = headers.get("authorization", "").partition(" ")
+        caller = self._keyring.find(key.strip()) if scheme.lower() == "bearer" else None
+        if caller is None:
+            detail = "The API key is missing or wrong. Send it as `Authorization: Bearer KEY`."
+            return problem(401, detail, {"WWW-Authenticate": "Bearer"})
+        scope["caller"] = caller
+        if not self._limiter.hit(self._rate, caller.owner, caller.holder):
+            window = self._limiter.get_window_stats(self._rate, caller.owner, caller.holder)
+            pause = max(1, math.ceil(window.reset_time - time.time()))
+            detail = f"This key has reached its limit of {self._rate.amount} requests a minute."
+            return problem(429, detail, {"Retry-After": str(pause)})
+        if int(headers.get("content-length", 0)) > self._settings.max_upload_bytes:
+            return problem(413, too_large(self._settings).detail)
+        return None
+
+    def _counted(self, receive: Receive) -> Receive:
+        """A chunked body declares no length."""
+        received = 0
+
+        async def counted() -> Message:
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received > self._settings.max_upload_bytes:
+                raise too_large(self._settings)
+            return message
+
+        return counted

@@ -1,0 +1,114 @@
+"""The form of POST /v1/jobs: its schema, and reading it into storage."""
+
+from typing import Any
+
+from fastapi import Request
+from starlette.concurrency import run_in_threadpool
+
+from scarpwatch.errors import InvalidOptionError, UnreadableImageError
+from scarpwatch.jobs.backend import Backend
+from scarpwatch.jobs.errors import ConflictError
+from scarpwatch.jobs.records import CLOUD_MASK, SCENE, Submission
+from scarpwatch.limits import MAX_AOI_BYTES
+from scarpwatch.options import JobOptions, parse_options
+from scarpwatch.storage.parts import PartedFile
+from scarpwatch_api.multipart import PartEnd, PartStart, form_events
+from scarpwatch_api.receiving import ImageWriter, display_name
+
+_UPLOAD = "upload"
+_IMAGES = {
+    SCENE: "The image: PNG, JPEG, GeoTIFF, JPEG 2000, or a ZIP of one with its side files.",
+    CLOUD_MASK: "A one-band image. Pixels other than 0 are not analysed.",
+}
+_FIELDS = [*_IMAGES, _UPLOAD, *JobOptions.model_fields]
+
+
+def form_schema() -> dict[str, Any]:
+    properties: dict[str, Any] = {
+        name: {"type": "string", "format": "binary", "description": description}
+        for name, description in _IMAGES.items()
+    }
+    properties[_UPLOAD] = {"type": "string", "description": "A finished upload's id, for `file`."}
+    for name, field in JobOptions.model_json_schema()["properties"].items():
+        # A form has no null. The empty example keeps the docs page from sending made-up values.
+        given = field.pop("anyOf", [{}])[0]
+        properties[name] = {k: v for k, v in (field | given).items() if v is not None}
+    for field in properties.values():
+        if "default" not in field and field.get("format") != "binary":
+            field["examples"] = [""]
+    schema = {"type": "object", "properties": properties, "additionalProperties": False}
+    return {"required": True, "content": {"multipart/form-data": {"schema": schema}}}
+
+
+class JobForm:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._texts: dict[str, bytearray] = {}
+        self._images: dict[str, ImageWriter] = {}
+        self._filename: str | None = None
+
+    async def read(self, request: Request) -> None:
+        name = ""
+        try:
+            async for event in form_events(request):
+                match event, self._images.get(name):
+                    case PartStart() as part, _:
+                        name = part.name
+                        await self._start(part)
+                    case bytes(chunk), None:
+                        self._add_text(name, chunk)
+                    case bytes(chunk), ImageWriter() as image:
+                        image.write(chunk)
+                        if image.full:
+                            await image.flush()
+                    case PartEnd(), ImageWriter() as image:
+                        await image.finish()
+        except UnreadableImageError as error:
+            raise UnreadableImageError(f"{name}: {error}") from error
+
+    def submission(self, owner: str, idempotency_key: str | None) -> Submission:
+        # Browsers send a field that was left blank as empty text.
+        texts = {name: text.decode(errors="replace") for name, text in self._texts.items() if text}
+        inputs = {name: image.file for name, image in self._images.items()}
+        filename = self._filename
+        if stray := texts.keys() & _IMAGES:
+            name = min(stray)
+            raise InvalidOptionError(f"{name}: send a file, not text, as in curl -F {name}=@PATH")
+        if (SCENE in inputs) == (_UPLOAD in texts):
+            raise InvalidOptionError("Send either the image as `file`, or the id of an `upload`.")
+        if _UPLOAD in texts:
+            upload = self._backend.uploads.get(owner, texts.pop(_UPLOAD))
+            if upload.file.size < upload.length:
+                raise ConflictError(
+                    f"The upload has only {upload.file.size:,} of its {upload.length:,} bytes."
+                )
+            inputs[SCENE], filename = upload.file, upload.filename
+        options = parse_options(**texts)
+        model = self._backend.catalogue.pin(options.model)
+        return Submission(inputs, filename, options, model, idempotency_key)
+
+    def discard(self) -> None:
+        """Erase the files that came with this request, unless a job has taken them."""
+        if self._images:
+            self._backend.loose.discard(image.file.folder for image in self._images.values())
+
+    async def _start(self, part: PartStart) -> None:
+        if part.name not in _FIELDS:
+            raise InvalidOptionError(
+                f"Unknown field {part.name[:40]!r}. The fields are {', '.join(_FIELDS)}."
+            )
+        if part.name in self._texts or part.name in self._images:
+            raise InvalidOptionError(f"{part.name}: it is given twice")
+        if part.name not in _IMAGES or not part.filename:
+            self._texts[part.name] = bytearray()
+            return
+        if part.name == SCENE:
+            self._filename = display_name(part.filename)
+        file = PartedFile()
+        await run_in_threadpool(self._backend.loose.add, file.folder)
+        self._images[part.name] = ImageWriter(self._backend.storage, file)
+
+    def _add_text(self, name: str, chunk: bytes) -> None:
+        self._texts[name] += chunk
+        if len(self._texts[name]) > MAX_AOI_BYTES:
+            raise InvalidOptionError(f"{name}: a text field holds at most {MAX_AOI_BYTES:,} bytes")

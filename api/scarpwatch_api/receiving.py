@@ -1,0 +1,67 @@
+"""Request bodies on their way to storage, a part at a time."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator
+
+from fastapi import HTTPException, Request
+from starlette.concurrency import run_in_threadpool
+
+from scarpwatch.imagery.formats import HEAD_BYTES, identify
+from scarpwatch.storage.base import Storage
+from scarpwatch.storage.parts import PART_BYTES, PartedFile
+
+_SILENCE_SECONDS = 120
+
+
+async def body_chunks(request: Request) -> AsyncIterator[bytes]:
+    """The body as it arrives. A link that died without a word does not hold memory for ever."""
+    chunks = request.stream()
+    while True:
+        try:
+            async with asyncio.timeout(_SILENCE_SECONDS):
+                chunk = await anext(chunks, None)
+        except TimeoutError:
+            raise HTTPException(408, f"No data came for {_SILENCE_SECONDS} seconds.") from None
+        if chunk is None:
+            return
+        yield chunk
+
+
+def display_name(filename: bytes) -> str | None:
+    """A file's name as a label. It is only ever shown, in JSON."""
+    name = re.split(r"[/\\]", filename.decode(errors="replace"))[-1]
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", "", name)[-255:] or None
+
+
+class ImageWriter:
+    """Collects an image's bytes into parts, and refuses a non-image by its first bytes."""
+
+    def __init__(self, storage: Storage, file: PartedFile) -> None:
+        self.file = file
+        self._storage = storage
+        self._buffer = bytearray()
+
+    @property
+    def size(self) -> int:
+        return self.file.size + len(self._buffer)
+
+    @property
+    def full(self) -> bool:
+        return len(self._buffer) >= PART_BYTES
+
+    def write(self, chunk: bytes) -> None:
+        unchecked = self.size < HEAD_BYTES and not self.file.parts
+        self._buffer += chunk
+        if unchecked and self.size >= HEAD_BYTES:
+            identify(bytes(self._buffer[:HEAD_BYTES]))
+
+    async def flush(self) -> None:
+        if self._buffer:
+            content, self._buffer = bytes(self._buffer), bytearray()
+            self.file = await run_in_threadpool(self.file.extended, self._storage, content)
+
+    async def finish(self) -> None:
+        if self.size < HEAD_BYTES and not self.file.parts:
+            identify(bytes(self._buffer))
+        await self.flush()

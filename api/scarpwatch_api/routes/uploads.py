@@ -1,0 +1,130 @@
+"""Resumable uploads: tus 1.0.0, with its creation and termination extensions."""
+
+import base64
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Depends, Header, HTTPException, Request, Response
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
+
+from scarpwatch.errors import UnreadableImageError
+from scarpwatch.jobs.backend import Backend
+from scarpwatch.jobs.errors import ConflictError
+from scarpwatch_api.context import Parts, Submitter
+from scarpwatch_api.guard import too_large
+from scarpwatch_api.problems import documented
+from scarpwatch_api.receiving import ImageWriter, body_chunks, display_name
+
+_VERSION = "1.0.0"
+# The first is the protocol's own. OpenAPI tools know only the second.
+_MEDIA_TYPES = ("application/offset+octet-stream", "application/octet-stream")
+_BYTES = {"schema": {"type": "string", "format": "binary"}}
+
+
+async def _speak_tus(
+    response: Response, tus_resumable: Annotated[str, Header()] = _VERSION
+) -> None:
+    if tus_resumable != _VERSION:
+        raise HTTPException(412, f"Only tus {_VERSION} is spoken here.", {"Tus-Version": _VERSION})
+    response.headers.update({"Tus-Resumable": _VERSION, "Cache-Control": "no-store"})
+
+
+router = APIRouter(
+    prefix="/v1/uploads",
+    tags=["uploads"],
+    dependencies=[Depends(_speak_tus)],
+    responses=documented(403, 412),
+)
+
+
+@router.options("", status_code=204)
+def describe_uploads(response: Response, _: Submitter, gateway: Parts) -> None:
+    response.headers["Tus-Version"] = _VERSION
+    response.headers["Tus-Extension"] = "creation,termination"
+    response.headers["Tus-Max-Size"] = str(int(gateway.backend.settings.max_upload_bytes))
+
+
+@router.post("", status_code=201, responses=documented(400, 415))
+def create_upload(
+    response: Response,
+    caller: Submitter,
+    gateway: Parts,
+    upload_length: Annotated[int, Header(ge=0)],
+    upload_metadata: Annotated[str, Header(description="`filename BASE64`")] = "",
+) -> dict[Literal["id"], str]:
+    """Start an upload. When all its bytes are in, post a job with its id as `upload`."""
+    backend = gateway.backend
+    if upload_length > backend.settings.max_upload_bytes:
+        raise too_large(backend.settings)
+    if upload_length == 0:
+        raise UnreadableImageError("The file is empty.")
+    upload = backend.uploads.create(caller, upload_length, _filename(upload_metadata))
+    response.headers["Location"] = f"{router.prefix}/{upload.id}"
+    return {"id": upload.id}
+
+
+@router.head("/{upload_id}", status_code=204, responses=documented(404))
+def get_upload_offset(
+    upload_id: str, response: Response, caller: Submitter, gateway: Parts
+) -> None:
+    """`Upload-Offset` says how many bytes are stored."""
+    upload = gateway.backend.uploads.get(caller.owner, upload_id)
+    response.headers["Upload-Offset"] = str(upload.file.size)
+    response.headers["Upload-Length"] = str(upload.length)
+
+
+@router.patch(
+    "/{upload_id}",
+    status_code=204,
+    openapi_extra={"requestBody": {"content": dict.fromkeys(_MEDIA_TYPES, _BYTES)}},
+    responses=documented(400, 404, 408, 409, 415),
+)
+async def continue_upload(
+    upload_id: str,
+    request: Request,
+    response: Response,
+    caller: Submitter,
+    gateway: Parts,
+    upload_offset: Annotated[int, Header(ge=0)],
+) -> None:
+    """Add bytes at `Upload-Offset`. If the link breaks, those that arrived are kept."""
+    backend = gateway.backend
+    upload = await run_in_threadpool(backend.uploads.get, caller.owner, upload_id)
+    if request.headers.get("content-type") not in _MEDIA_TYPES:
+        raise HTTPException(415, f"Send the bytes as {_MEDIA_TYPES[0]}.")
+    if upload_offset != upload.file.size:
+        raise ConflictError(f"The upload goes on at offset {upload.file.size}.")
+    image = ImageWriter(backend.storage, upload.file)
+    try:
+        async for chunk in body_chunks(request):
+            if image.size + len(chunk) > upload.length:
+                raise HTTPException(413, f"The upload was declared as {upload.length:,} bytes.")
+            image.write(chunk)
+            if image.full:
+                await _store(image, backend)
+    except ClientDisconnect:
+        pass
+    await _store(image, backend)
+    response.headers["Upload-Offset"] = str(image.size)
+
+
+@router.delete("/{upload_id}", status_code=204, responses=documented(404))
+def abandon_upload(upload_id: str, caller: Submitter, gateway: Parts) -> None:
+    """Erase an upload, unless a job has taken it."""
+    upload = gateway.backend.uploads.get(caller.owner, upload_id)
+    gateway.backend.loose.discard([upload.file.folder])
+
+
+async def _store(image: ImageWriter, backend: Backend) -> None:
+    before = image.file
+    await image.flush()
+    if image.file is not before:
+        await run_in_threadpool(backend.uploads.advance, before, image.file)
+
+
+def _filename(metadata: str) -> str | None:
+    pairs = dict(pair.strip().partition(" ")[::2] for pair in metadata.split(","))
+    try:
+        return display_name(base64.b64decode(pairs.get("filename", ""), validate=True))
+    except ValueError as error:
+        raise HTTPException(400, "The filename in Upload-Metadata is not Base64.") from error

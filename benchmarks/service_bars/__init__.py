@@ -1,0 +1,1 @@
+"""The bars of the deployed service, on a local stack."""

@@ -1,0 +1,72 @@
+"""`scarpwatch doctor`: does this host have all that the service needs?"""
+
+from collections.abc import Callable
+from functools import partial
+
+import typer
+
+from scarpwatch.cli.console import out
+from scarpwatch.errors import DeviceError, ScarpwatchError
+from scarpwatch.jobs.views import Lane
+from scarpwatch.models.store import ModelStore
+from scarpwatch.settings import Settings, load_settings
+
+
+def doctor() -> None:
+    """Check settings, services and the device, and compare CUDA with the CPU."""
+    from scarpwatch.jobs.backend import Backend
+
+    settings = load_settings()
+    backend = Backend(settings)
+    store = ModelStore(settings.model_store)
+    checks: dict[str, Callable[[], object]] = {"settings": lambda: None}
+    # A data folder that `serve` has yet to make is no fault.
+    if settings.database_url or settings.data_dir.exists():
+        checks["database"] = backend.database.check
+    if settings.s3_endpoint or settings.data_dir.exists():
+        checks["storage"] = backend.check_storage
+    if settings.broker_url:
+        from scarpwatch.jobs.broker import Broker
+
+        broker = Broker(settings.broker_url.get_secret_value())
+        checks["queue"] = lambda: f"{sum(map(broker.backlog, Lane))} messages waiting"
+    for reference in map(":".join, store.paths()):
+        checks[f"model {reference}"] = partial(_try_model, store, reference, settings)
+    outcomes = [_passes(name, check, settings) for name, check in checks.items()]
+    if not all(outcomes):
+        raise typer.Exit(1)
+
+
+def _passes(name: str, check: Callable[[], object], settings: Settings) -> bool:
+    from scarpwatch.jobs.backend import naming_the_setting
+
+    try:
+        with naming_the_setting(settings):
+            finding = check()
+    except ScarpwatchError as error:
+        out.print(f"FAIL  {name}: {error}", style="red")
+        return False
+    out.print(f"ok    {name}" + (f": {finding}" if finding else ""))
+    return True
+
+
+def _try_model(store: ModelStore, reference: str, settings: Settings) -> str:
+    from scarpwatch.models.runtime import Model
+    from scarpwatch.models.trial import TOLERANCE, Trial
+
+    bundle = store.get(reference)
+    cpu = Trial.of(Model(bundle, "cpu"))
+    finding = f"CPU {cpu.megapixels_per_second:.1f} Mpx/s"
+    if settings.device == "cpu":
+        return finding
+    try:
+        cuda = Trial.of(Model(bundle, "cuda"))
+    except DeviceError as error:
+        if settings.device == "cuda":
+            raise
+        return f"{finding}, which workers will use. {error}"
+    difference = cuda.difference_from(cpu)
+    finding += f", CUDA {cuda.megapixels_per_second:.1f} Mpx/s, outputs differ by {difference:.2%}"
+    if not difference <= TOLERANCE:
+        raise DeviceError(f"{finding}, which is over {TOLERANCE:.0%}")
+    return finding

@@ -1,0 +1,123 @@
+"""`scarpwatch serve`, `worker` and `migrate`: the service's processes."""
+
+import secrets
+import signal
+import socket
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from scarpwatch.cli.console import out
+from scarpwatch.errors import InvalidOptionError
+from scarpwatch.jobs.dispatch import Dispatcher
+from scarpwatch.jobs.views import Lane
+from scarpwatch.keys import Keyring, stored_key
+from scarpwatch.settings import Settings, load_settings
+
+DataDir = Annotated[
+    Path | None,
+    typer.Option(help="Folder for jobs, files and scratch.", show_default="scarpwatch-data"),
+]
+
+
+def serve(
+    host: Annotated[str, typer.Option(help="Address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free port.")] = 8000,
+    data_dir: DataDir = None,
+) -> None:
+    """Run the HTTP service, with its own worker unless SCARPWATCH_BROKER_URL is set."""
+    settings = _start(data_dir)
+
+    from scarpwatch.jobs.backend import Backend
+    from scarpwatch.jobs.upkeep import start_upkeep
+    from scarpwatch_api.context import Gateway
+    from scarpwatch_api.server import listen, serve_until_signalled
+    from scarpwatch_api.waiting import Waiters
+    from scarpwatch_worker.supervisor import Supervisor
+
+    with listen(host, port) as listener, ExitStack() as running:
+        backend = Backend(settings)
+        waiters = Waiters(backend.records)
+        dispatcher: Dispatcher
+        if settings.broker_url:
+            from scarpwatch.jobs.broker import Broker
+
+            backend.prepare()
+            dispatcher = Broker(settings.broker_url.get_secret_value())
+        else:
+            _occupy(settings.data_dir, running)
+            backend.prepare()
+            # Under a constant name, a new worker takes back at once what the last one was running.
+            dispatcher = running.enter_context(Supervisor(settings, "embedded", Lane, waiters.wake))
+        keyring = _keyring(settings)
+        start_upkeep(backend, dispatcher)
+        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        out.print(f"Scarpwatch is at {url} (try it at {url}/docs)")
+        serve_until_signalled(Gateway(backend, dispatcher, waiters), keyring, listener)
+
+
+def worker(
+    lane: Annotated[
+        Lane | None, typer.Option(help="Take only this lane's jobs.", show_default="both")
+    ] = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Run a Celery worker, with one process for each lane."""
+    settings = _start(data_dir)
+    if not settings.broker_url:
+        raise InvalidOptionError(
+            "SCARPWATCH_BROKER_URL is not set. Without it, `scarpwatch serve` runs its own worker."
+        )
+
+    from scarpwatch.jobs.backend import Backend
+    from scarpwatch_worker.supervisor import Supervisor
+
+    Backend(settings).prepare()
+    name = f"{socket.gethostname()}-{secrets.token_hex(3)}"
+    with Supervisor(settings, name, [lane] if lane else Lane):
+        while True:
+            signal.pause()
+
+
+def migrate() -> None:
+    """Bring the database's schema up to date, and make the bucket."""
+    from scarpwatch.jobs.backend import Backend
+
+    Backend(_start(None)).prepare()
+    out.print("The database and the storage are ready.")
+
+
+def _start(data_dir: Path | None) -> Settings:
+    from scarpwatch.logs import start_logging
+
+    settings = load_settings(data_dir=data_dir)
+    start_logging(settings.log_level)
+    try:
+        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise InvalidOptionError(f"SCARPWATCH_DATA_DIR or --data-dir: {error}") from error
+    # As an exception, so that workers are stopped in good order.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    return settings
+
+
+def _occupy(data_dir: Path, running: ExitStack) -> None:
+    from filelock import FileLock, Timeout
+
+    try:
+        running.enter_context(FileLock(data_dir / "serve.lock", timeout=2))
+    except Timeout:
+        raise InvalidOptionError(
+            f"Another `scarpwatch serve` is using {data_dir}. Give this one its own --data-dir."
+        ) from None
+
+
+def _keyring(settings: Settings) -> Keyring:
+    if settings.api_keys:
+        return Keyring(settings.api_keys.get_secret_value())
+    key = stored_key(settings.data_dir / "api-key")
+    out.print(f"API key: {key}")
+    return Keyring(f"local:{key}")

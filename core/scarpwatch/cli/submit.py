@@ -1,0 +1,89 @@
+"""`scarpwatch submit`: jobs on a running service."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from scarpwatch.cli import flags
+from scarpwatch.cli.console import err, report_fault, showing_progress
+from scarpwatch.cli.console import out as console
+from scarpwatch.errors import InvalidOptionError, ScarpwatchError
+from scarpwatch.jobs.views import Status
+from scarpwatch.options import DEFAULT_MODEL, JobOptions, parse_options
+from scarpwatch.settings import CLIENT_KEY_VARIABLE, PREFIX
+
+if TYPE_CHECKING:
+    from scarpwatch.client import Client
+
+Url = Annotated[str, typer.Option(envvar=f"{PREFIX}URL", help="The service's address.")]
+Key = Annotated[
+    str | None,
+    typer.Option(envvar=CLIENT_KEY_VARIABLE, help="API key. The variable keeps it out of `ps`."),
+]
+
+
+def submit(
+    context: typer.Context,
+    files: flags.Files,
+    out: flags.Out,
+    url: Url = "http://127.0.0.1:8000",
+    key: Key = None,
+    model: flags.ModelName = DEFAULT_MODEL,
+    confidence: flags.Confidence = None,
+    bands: flags.Bands = None,
+    pixel_size: flags.PixelSize = None,
+    aoi: flags.Aoi = None,
+    cloud_mask: flags.CloudMask = None,
+    tile_size: flags.TileSize = None,
+    tile_overlap: flags.TileOverlap = None,
+    heatmap: flags.Heatmap = True,
+    acquired_at: flags.AcquiredAt = None,
+) -> None:
+    """Send files to a service and download their products. Run it again to resume an upload."""
+    from scarpwatch.client import Client, ServiceError, UnreachableError
+
+    if not key:
+        raise InvalidOptionError(f"Set {CLIENT_KEY_VARIABLE}, or give --key.")
+    options = {name: context.params.get(name) for name in JobOptions.model_fields}
+    options["aoi"] = flags.read_aoi(aoi)
+    parse_options(**options)
+    accepted = []
+    with Client(url, key) as client:
+        # All go up before any is awaited, so that several workers can share them.
+        for file, folder in zip(files, flags.output_folders(files, out), strict=True):
+            try:
+                with showing_progress(f"{file.name} (uploading)") as progress:
+                    job = client.submit(file, cloud_mask=cloud_mask, progress=progress, **options)
+            except (ScarpwatchError, OSError) as error:
+                refused_key = isinstance(error, ServiceError) and error.status in (401, 403)
+                if refused_key or isinstance(error, UnreachableError):
+                    raise
+                report_fault(f"{file}: {error}")
+                continue
+            err.print(f"{file}: accepted as job {job.id}")
+            accepted.append((job.id, file, folder))
+        collected = [_collect(client, *job) for job in accepted]
+    if sum(collected) < len(files):
+        raise typer.Exit(1)
+
+
+def _collect(client: "Client", job_id: str, file: Path, folder: Path) -> bool:
+    from scarpwatch.client import ServiceError
+
+    try:
+        with showing_progress(file.name) as progress:
+            job = client.wait(job_id, progress=progress)
+        if job.status != Status.SUCCESSFUL:
+            report_fault(f"{file}: {job.error or 'The job was cancelled.'}")
+            return False
+        client.download(job_id, folder)
+        warnings = client.result(job_id).warnings
+    except (ServiceError, OSError) as error:
+        report_fault(f"{file}: {error}")
+        return False
+    count = job.detection_count
+    console.print(f"{file}: {count} landslide{'' if count == 1 else 's'} -> {folder}")
+    for warning in warnings:
+        err.print(f"  warning: {warning}", style="yellow")
+    return True

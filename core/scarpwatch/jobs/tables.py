@@ -1,0 +1,103 @@
+"""The schema. A change here needs a revision in migrations/versions/."""
+
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+
+class Moment(sa.TypeDecorator[datetime]):
+    """A time in UTC, also on SQLite, which keeps no zone."""
+
+    impl = sa.DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.astimezone(UTC)
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=value.tzinfo or UTC).astimezone(UTC)
+
+
+metadata = sa.MetaData()
+
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("owner", sa.Text, nullable=False),
+    sa.Column("holder", sa.Text, nullable=False),
+    sa.Column("status", sa.Text, nullable=False),
+    sa.Column("lane", sa.Text, nullable=False),
+    sa.Column("progress", sa.Integer, nullable=False, default=0),
+    sa.Column("filename", sa.Text),
+    sa.Column("model", sa.Text, nullable=False),
+    sa.Column("idempotency_key", sa.Text),
+    sa.Column("fingerprint", sa.Text, nullable=False),
+    sa.Column("created_at", Moment, nullable=False),
+    sa.Column("started_at", Moment),
+    sa.Column("finished_at", Moment),
+    # Counts every claim, and so tells the current holder of the lease from earlier ones.
+    sa.Column("attempts", sa.Integer, nullable=False, default=0),
+    # Counts only the attempts that the job itself may have ruined.
+    sa.Column("strikes", sa.Integer, nullable=False, default=0),
+    sa.Column("worker", sa.Text),
+    sa.Column("lease_expires_at", Moment),
+    sa.Column("error", sa.Text),
+    sa.Column("detection_count", sa.Integer),
+    sa.Column("west", sa.Double),
+    sa.Column("south", sa.Double),
+    sa.Column("east", sa.Double),
+    sa.Column("north", sa.Double),
+    sa.Column("products_folder", sa.Text),
+    sa.Column("product_sizes", sa.JSON, nullable=False, default={}),
+    sa.Column("inputs", sa.JSON, nullable=False),
+    sa.Column("options", sa.JSON, nullable=False),
+    sa.Index("jobs_by_idempotency_key", "owner", "idempotency_key", unique=True),
+    sa.Index("jobs_by_owner", "owner", "created_at", "id"),
+    sa.Index("jobs_by_owner_status", "owner", "status", "created_at", "id"),
+    sa.Index("jobs_by_place", "owner", "south", "north", "west", "east"),
+    sa.Index("jobs_by_lane", "status", "lane", "created_at"),
+    sa.Index("jobs_by_end", "finished_at"),
+)
+
+loose_folders = sa.Table(
+    "loose_folders",
+    metadata,
+    sa.Column("folder", sa.Text, primary_key=True),
+    sa.Column("expires_at", Moment, nullable=False),
+)
+
+uploads = sa.Table(
+    "uploads",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("owner", sa.Text, nullable=False),
+    sa.Column("holder", sa.Text, nullable=False),
+    sa.Column("filename", sa.Text),
+    sa.Column("length", sa.BigInteger, nullable=False),
+    sa.Column("folder", sa.Text, nullable=False),
+    sa.Column("parts", sa.JSON, nullable=False),
+    sa.Column("size", sa.BigInteger, nullable=False),
+    sa.Column("crc32", sa.BigInteger, nullable=False),
+    sa.Index("uploads_by_folder", "folder", unique=True),
+)
+
+workers = sa.Table(
+    "workers",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("lane", sa.Text, nullable=False),
+    sa.Column("models", sa.JSON, nullable=False),
+    sa.Column("expires_at", Moment, nullable=False),
+)
+
+# Sums over ended jobs, which outlive the jobs so that metrics never run backwards.
+totals = sa.Table(
+    "totals",
+    metadata,
+    sa.Column("status", sa.Text, primary_key=True),
+    sa.Column("jobs", sa.BigInteger, nullable=False),
+    sa.Column("wait_seconds", sa.Double, nullable=False),
+    sa.Column("run_seconds", sa.Double, nullable=False),
+    sa.Column("pixels", sa.BigInteger, nullable=False),
+)

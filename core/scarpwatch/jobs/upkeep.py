@@ -1,0 +1,50 @@
+"""Chores that every gateway does in the background. Each is safe to do twice at once."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from datetime import timedelta
+
+from scarpwatch.jobs.backend import Backend
+from scarpwatch.jobs.dispatch import Dispatcher
+from scarpwatch.jobs.views import Lane
+from scarpwatch.outage import OutageError
+
+log = logging.getLogger(__name__)
+
+
+def start_upkeep(backend: Backend, dispatcher: Dispatcher) -> None:
+    repeat(lambda: resend(backend, dispatcher), seconds=2)
+    repeat(lambda: sweep(backend), seconds=60)
+
+
+def resend(backend: Backend, dispatcher: Dispatcher) -> None:
+    """Take back the jobs of vanished workers, and announce those that the queue has forgotten."""
+    backend.leases.take_back_expired()
+    for lane in Lane:
+        waiting = backend.leases.waiting(lane, limit=100)
+        for job_id in waiting[dispatcher.backlog(lane) :] if waiting else []:
+            dispatcher.announce(job_id, lane)
+
+
+def sweep(backend: Backend) -> None:
+    if days := backend.settings.retention_days:
+        backend.records.delete_older(timedelta(days=days))
+    backend.loose.sweep()
+
+
+def repeat(chore: Callable[[], None], seconds: float) -> None:
+    """Do a chore now and then every `seconds` until the process ends, whatever it raises."""
+
+    def loop() -> None:
+        while True:
+            try:
+                chore()
+            except OutageError as outage:
+                log.warning(f"The {outage.part} is down", extra={"cause": outage.detail})
+            except Exception:
+                log.exception("A background chore failed")
+            time.sleep(seconds)
+
+    threading.Thread(target=loop, daemon=True).start()

@@ -1,0 +1,74 @@
+"""Jobs and models as the gateway shows them and the client reads them."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from pydantic import BaseModel, Field
+
+from scarpwatch.models.manifest import Manifest
+
+
+class Status(StrEnum):
+    ACCEPTED = "accepted"
+    RUNNING = "running"
+    SUCCESSFUL = "successful"
+    FAILED = "failed"
+    DISMISSED = "dismissed"
+
+
+UNFINISHED = (Status.ACCEPTED, Status.RUNNING)
+
+
+class Lane(StrEnum):
+    """Each lane has its own worker processes, so that a chip never waits behind a scene."""
+
+    SMALL = "small"
+    LARGE = "large"
+
+
+class Link(BaseModel):
+    rel: str
+    href: str
+
+
+class Product(BaseModel):
+    name: str = Field(pattern=r"^[\w-][\w.-]*$")
+    size: int = Field(description="In bytes.")
+    href: str
+
+
+class Job(BaseModel):
+    id: str
+    status: Status
+    progress: int = Field(ge=0, le=100)
+    filename: str | None
+    model: str = Field(description="NAME:VERSION, fixed when the job was accepted.")
+    holder: str = Field(description="Who holds the key that sent the job.")
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    attempts: int = Field(description="How often a worker has started it.")
+    error: str | None = Field(description="Why it failed.")
+    detection_count: int | None
+    bbox: tuple[float, float, float, float] | None = Field(
+        description="West, south, east, north in WGS 84, once a georeferenced job has succeeded."
+    )
+    products: list[Product]
+    links: list[Link]
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in UNFINISHED
+
+
+class JobPage(BaseModel):
+    jobs: list[Job] = Field(description="Newest first.")
+    links: list[Link] = Field(description="Has `next` while more jobs follow.")
+
+
+class ServedModel(Manifest, frozen=True):
+    providers: list[str] = Field(description="What live workers have run it on.")
+
+
+class ModelList(BaseModel):
+    models: list[ServedModel]

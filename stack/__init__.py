@@ -1,0 +1,1 @@
+"""The service as local processes on loopback, for development, tests and benchmarks."""

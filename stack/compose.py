@@ -1,0 +1,56 @@
+"""Reading docker-compose.yml, so that the local stack runs the very same commands and settings."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+COMPOSE_FILE = Path(__file__).resolve().parents[1] / "docker-compose.yml"
+_VARIABLE = re.compile(r"\$\{(\w+):([-?])([^}]*)\}")
+
+
+@dataclass(frozen=True)
+class Container:
+    command: list[str]
+    environment: dict[str, str]
+    health_check: list[str]
+
+    def moved(self, places: Mapping[str, str]) -> "Container":
+        """With the container's addresses and folders replaced by local ones."""
+        pattern = re.compile("|".join(map(re.escape, places)))
+
+        def move(text: str) -> str:
+            return pattern.sub(lambda match: places[match[0]], text)
+
+        return Container(
+            list(map(move, self.command)),
+            {name: move(value) for name, value in self.environment.items()},
+            list(map(move, self.health_check)),
+        )
+
+
+def read_containers(variables: Mapping[str, str]) -> dict[str, Container]:
+    """Each service, with `variables` in the place of .env."""
+
+    def value(match: re.Match[str]) -> str:
+        name, operator, default = match.groups()
+        return variables[name] if operator == "?" else variables.get(name) or default
+
+    def fill(text: str) -> str:
+        return _VARIABLE.sub(value, text)
+
+    containers = {}
+    for name, service in yaml.safe_load(COMPOSE_FILE.read_text())["services"].items():
+        kind, *check = service.get("healthcheck", {}).get("test", ["NONE"])
+        containers[name] = Container(
+            command=list(map(fill, service["command"])),
+            environment={
+                variable: variables[variable] if text is None else fill(text)
+                for variable, text in service["environment"].items()
+                if text is not None or variable in variables
+            },
+            health_check=["sh", "-c", *check] if kind == "CMD-SHELL" else check,
+        )
+    return containers

@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+
+from scarpwatch import Client
+from scarpwatch.sample import draw_sample, write_sample
+from stack.deployed import Deployed
+from stack.service import Embedded
+from tests.service.support import (
+    KEYS,
+    SETTINGS,
+    Caller,
+    encode,
+    need_stack,
+    padded,
+    repeated_tile_tiff,
+)
+
+
+@pytest.fixture(scope="package")
+def embedded():
+    with Embedded(SETTINGS) as service:
+        yield service
+
+
+@pytest.fixture(scope="package")
+def deployed():
+    need_stack()
+    with Deployed(SETTINGS, ports=[0, 0]) as service:
+        yield service
+
+
+@pytest.fixture(params=["embedded", "deployed"])
+def service(request):
+    """Both forms, since they keep one contract. A test that breaks a part restores it."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def north(service):
+    with Caller(service.url, KEYS["north"]) as caller:
+        yield caller
+        for job_id in caller.ids(status=["accepted", "running"]):
+            caller.post(f"/v1/jobs/{job_id}/cancel")
+
+
+@pytest.fixture
+def client(service, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    with Client(service.url, KEYS["north"], patience=60) as client:
+        yield client
+
+
+@pytest.fixture(scope="package")
+def pixels():
+    return draw_sample()[0]
+
+
+@pytest.fixture(scope="package")
+def chip(pixels):
+    return encode(pixels[:128, :128])
+
+
+@pytest.fixture(scope="package")
+def geotiff(tmp_path_factory):
+    path = tmp_path_factory.mktemp("sample") / "sample.tif"
+    write_sample(path)
+    return path
+
+
+@pytest.fixture(scope="package")
+def scene(pixels):
+    """For the large lane, and slow enough to be caught running."""
+    return padded(encode(np.tile(pixels, (2, 2, 1)), "JPEG", quality=40), 2 << 20)
+
+
+@pytest.fixture(scope="package")
+def endless(pixels):
+    """A small file whose job no test waits out."""
+    return repeated_tile_tiff(pixels[:256, :256], tiles_across=80)

@@ -1,0 +1,1 @@
+"""Claims jobs and runs them, in one supervised process for each lane."""

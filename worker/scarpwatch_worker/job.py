@@ -1,0 +1,106 @@
+"""The job function, the same under Celery and under `serve`: fetch, detect, publish."""
+
+import itertools
+import logging
+import secrets
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from scarpwatch.jobs.backend import Backend
+from scarpwatch.jobs.leases import Claim
+from scarpwatch.jobs.records import CLOUD_MASK, SCENE
+from scarpwatch.options import parse_options
+from scarpwatch.outage import OutageError
+from scarpwatch.pipeline import detect_file
+from scarpwatch.products.result import Result
+from scarpwatch.storage.parts import PartedFile
+from scarpwatch_worker.lease import Lease, LeaseLostError
+from scarpwatch_worker.warm_models import WarmModels
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+_TRIES_WHILE_HEALTHY = 5
+
+
+class Attempt:
+    def __init__(self, backend: Backend, claim: Claim, lease: Lease) -> None:
+        self._backend = backend
+        self._claim = claim
+        self._lease = lease
+
+    def run(self, models: WarmModels) -> None:
+        options = parse_options(**self._claim.options)
+        model = self.patiently(partial(models.get, self._claim.model))
+        with tempfile.TemporaryDirectory() as scratch:
+            inputs = {name: Path(scratch, name) for name in self._claim.inputs}
+            for name, path in inputs.items():
+                file = PartedFile.model_validate(self._claim.inputs[name])
+                self.patiently(partial(self._fetch, file, path))
+            products = Path(scratch, "products")
+            result = detect_file(
+                inputs[SCENE],
+                products,
+                options,
+                model,
+                cloud_mask=inputs.get(CLOUD_MASK),
+                progress=self._lease.report,
+            )
+            self._publish(result, products)
+
+    def patiently(self, step: Callable[[], T]) -> T:
+        """Outlast an outage, keeping the work done so far.
+
+        A step that keeps failing while everything else works is this job's own trouble, and
+        raises, so that it can't block its lane for ever.
+        """
+        failures_while_healthy = itertools.count(1)
+        while True:
+            try:
+                return step()
+            except OutageError as outage:
+                facts = {"job_id": self._claim.job_id, "cause": outage.detail}
+                log.warning(f"Waiting for the {outage.part}", extra=facts)
+                if self._healthy() and next(failures_while_healthy) >= _TRIES_WHILE_HEALTHY:
+                    raise
+            self._lease.pause(2)
+
+    def _healthy(self) -> bool:
+        try:
+            self._backend.database.check()
+            self._backend.check_storage()
+        except OutageError:
+            return False
+        return True
+
+    def _fetch(self, file: PartedFile, path: Path) -> None:
+        with path.open("wb") as copy:
+            for chunk in file.read(self._backend.storage):
+                copy.write(chunk)
+                self._lease.report(0)
+
+    def _publish(self, result: Result, products: Path) -> None:
+        """Each attempt writes its own folder. One commit then makes it the job's, or it goes."""
+        backend, claim = self._backend, self._claim
+        sizes = {path.name: path.stat().st_size for path in sorted(products.iterdir())}
+        folder = self.patiently(self._new_folder)
+        try:
+            for name, size in sizes.items():
+                self._lease.report(1)
+                self.patiently(partial(self._store, products / name, folder + name, size))
+            if not self.patiently(partial(backend.leases.succeed, claim, result, folder, sizes)):
+                raise LeaseLostError
+        except Exception:
+            backend.loose.discard([folder])
+            raise
+
+    def _new_folder(self) -> str:
+        folder = f"products/{self._claim.job_id}-{secrets.token_hex(4)}/"
+        self._backend.loose.add(folder)
+        return folder
+
+    def _store(self, path: Path, key: str, size: int) -> None:
+        with path.open("rb") as content:
+            self._backend.storage.put(key, content, size)
