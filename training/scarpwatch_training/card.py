@@ -8,6 +8,9 @@ from scarpwatch_training.run_folder import RunRecord
 
 def write_card(path: Path, manifest: Manifest, record: RunRecord) -> None:
     config = record.config
+    switches = ["optimiser", "augmentation", "multi_scale", "average"]
+    if manifest.output != "dense":
+        switches += ["box_loss", "see"]
     lines = [
         f"# {manifest.name} {manifest.version}",
         "",
@@ -19,6 +22,10 @@ def write_card(path: Path, manifest: Manifest, record: RunRecord) -> None:
         f"Started from: {', '.join(manifest.started_from) or 'random weights'}.",
         f"The last run took {record.steps:,} steps of {config.batch_size} crops of {config.crop} "
         f"px, at a peak rate of {config.learning_rate:g}, with seed {config.seed}.",
+        "",
+        "| setting | value |",
+        "| --- | --- |",
+        *(f"| {name} | {getattr(config, name)} |" for name in switches),
         "",
         "| data | pixel size | images |",
         "| --- | --- | --- |",

@@ -86,6 +86,6 @@ def _for_fine_tuning(recipe: str | None, init: str, store: ModelStore) -> Settin
     else:
         usual = RECIPES["yolo11-safm" if "-seg" in facts.network else "mpes-yolo"]
         # A gentler rate keeps what the model knows, and so does the size that it knows.
-        sides = tuple(32 * round(facts.crop * share / 32) for share in (0.76, 1.26))
+        sides = tuple(max(64, 32 * round(facts.crop * share / 32)) for share in (0.76, 1.26))
         usual = usual | {"learning_rate": 0.0015, "crop": facts.crop, "scale_range": sides}
     return {name: value for name, value in usual.items() if name not in ARCHITECTURE}

@@ -34,8 +34,10 @@ def prepare_run(config: TrainingConfig, out: Path, store: ModelStore, device: st
         network, record = _start(config, store)
     if config.init is not None:
         network.prepare_fine_tuning()
-    teacher = find_trained(config.teacher, store).load() if config.teacher else None
-    network.prepare_training(config, teacher)
+    teacher = find_trained(config.teacher, store) if config.teacher else None
+    network.prepare_training(config, teacher.load() if teacher else None)
+    if teacher and not resuming:
+        record.started_from += [f"{source}, through a teacher" for source in teacher.lineage]
 
     training = [load_chips(each, "train", record.scale, config.bands) for each in config.sets]
     for each, chips in zip(config.sets, training, strict=True):

@@ -42,15 +42,23 @@ class MultiScaleAttention(nn.Module):
         super().__init__()
         self.part = width // self.GROUPS
         self.gate = nn.Conv2d(self.part, self.part, 1)
-        self.norm = nn.InstanceNorm2d(self.part, affine=True)
+        self.gain = nn.Parameter(torch.ones(self.part, 1, 1))
+        self.shift = nn.Parameter(torch.zeros(self.part, 1, 1))
         self.local = nn.Conv2d(self.part, self.part, 3, padding=1)
 
     def forward(self, features: Tensor) -> Tensor:
         groups = features.reshape(-1, self.part, features.shape[2], features.shape[3])
         rows, columns = (self.gate(groups.mean(axis, keepdim=True)).sigmoid() for axis in (3, 2))
-        gated, local = self.norm(groups * rows * columns), self.local(groups)
+        gated = _standardised(groups * rows * columns) * self.gain + self.shift
+        local = self.local(groups)
         weights = _weighed(gated, by=local) + _weighed(local, by=gated)
         return (groups * weights.sigmoid()).reshape_as(features)
+
+
+def _standardised(features: Tensor) -> Tensor:
+    """Instance normalisation, which PyTorch's own refuses for a map of one cell."""
+    centred = features - features.mean((2, 3), keepdim=True)
+    return centred / (centred.square().mean((2, 3), keepdim=True) + 1e-5).sqrt()
 
 
 def _weighed(features: Tensor, by: Tensor) -> Tensor:

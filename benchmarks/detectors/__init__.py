@@ -1,0 +1,1 @@
+"""Measurements of yolo11-safm and mpes-yolo."""

@@ -1,0 +1,62 @@
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+torch = pytest.importorskip("torch", reason="needs the train extra")
+
+from scarpwatch.cli import app
+from scarpwatch.errors import InvalidOptionError, TrainingError
+from scarpwatch.models.store import Bundle
+from scarpwatch_training import export
+from scarpwatch_training.networks import build_network
+
+
+def command(*words):
+    return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False).stdout
+
+
+@pytest.fixture(scope="module")
+def bundle(start_run, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("exported")
+    list(start_run(folder / "run", recipe="mpes-yolo", epochs=12).run())
+    command("export", folder / "run", "--name", "mine", "--out", folder)
+    return Bundle.open(folder / "mine" / "1")
+
+
+def test_a_trained_detector_finds_what_it_was_shown(bundle, tiny_set, tmp_path):
+    flags = ["--model", bundle.path, "--pixel-size", 2, "--plot", tmp_path / "plot.png", "--json"]
+    scores = json.loads(command("evaluate", tiny_set, *flags))
+    assert (scores["images"], scores["landslides"]) == (3, 2)
+    assert scores["box_ap50"] > 0.5
+    assert scores["mask_ap50"] is None
+
+
+def test_the_card_names_the_data_and_the_method(bundle, tiny_set):
+    card = (bundle.path / "README.md").read_text()
+    assert f"| {tiny_set.name} | 2 m | 9 |" in card
+    assert "| box_loss | siou |" in card
+
+
+def test_init_takes_network_weights_and_recipe_from_a_bundle(start_run, bundle, tmp_path):
+    trainer = start_run(tmp_path, init=str(bundle.path), crop=None, scale_range=None)
+    assert trainer.record.network == "yolov8n+pconv"
+    assert trainer.record.started_from == ["mine:1"]
+    assert (trainer.config.box_loss, trainer.config.crop) == ("siou", 64)
+    saved = export.load(bundle.read_weights())
+    assert all(torch.equal(trainer.network.state_dict()[name], saved[name]) for name in saved)
+
+
+def test_a_graph_that_differs_is_refused(scarpnet_run, tmp_path, monkeypatch):
+    other = export.to_onnx(build_network("scarpnet"))
+    monkeypatch.setattr(export, "to_onnx", lambda _: other)
+    with pytest.raises(TrainingError, match="differs from PyTorch's"):
+        export.export_run(scarpnet_run, tmp_path, "mine", "1", lambda _: 0.5)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_version_is_never_replaced(scarpnet_run, tmp_path):
+    first = export.export_run(scarpnet_run, tmp_path, "mine", "1", lambda _: 0.3)
+    with pytest.raises(InvalidOptionError, match="new --version"):
+        export.export_run(scarpnet_run, tmp_path, "mine", "1", lambda _: 0.6)
+    assert Bundle.open(first.path).manifest.default_confidence == 0.3

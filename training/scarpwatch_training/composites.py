@@ -1,0 +1,169 @@
+"""python -m scarpwatch_training.composites FINE_SET COARSE_SET OUT
+
+A generated training set of sharp landslides that are crowded, thin or huge. The real sets have
+none: the fine one holds single compact scars, and the coarse one has every shape but no detail.
+A network trained on those alone looks only for compact blobs in sharp imagery.
+"""
+
+import argparse
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+from PIL import Image
+
+from scarpwatch.scale import WorkingScale
+from scarpwatch_training.chips import Chip, load_chips
+from scarpwatch_training.config import TrainingSet
+
+SIDE = 288
+PAINTED_SHARE = 0.6
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Materials:
+    woods: list[Array]
+    fields: list[Array]
+    scars: list[Array]  # squares from inside real landslides
+    coarse: list[Chip]
+
+    @classmethod
+    def gather(cls, fine: list[Chip], coarse: list[Chip]) -> "Materials":
+        background = [chip.pixels for chip in fine if not len(chip.boxes)]
+        background.sort(key=_bare_share)
+        quarter = len(background) // 4
+        scars = [square for chip in fine if (square := _inside_bare_scar(chip)) is not None]
+        crowded = [chip for chip in coarse if np.mean(chip.mask > 0) > 0.02]
+        return cls(background[:quarter], background[-quarter:], scars, crowded)
+
+
+def compose(materials: Materials, rng: Generator) -> tuple[Array, Array]:
+    """RGB pixels and their mask."""
+    chip = _pick(materials.coarse, rng)
+    painted = rng.random() < PAINTED_SHARE
+    zoom = np.exp(rng.uniform(np.log(2.2), np.log(12 if painted else 6)))
+    ys, xs = np.nonzero(chip.mask)
+    spot = rng.integers(len(xs))
+    view = _view((xs[spot], ys[spot]), zoom, rng)
+    shape = _warp(chip.mask, view) / 255
+    woods = _texture(_pick(materials.woods, rng), rng.uniform(0.5, 2.2), rng)
+    if painted:
+        pixels, mask = _paint(woods, shape, zoom, materials, rng)
+    else:
+        grey = woods.mean(axis=2, keepdims=True) + 8
+        detail = grey / cv2.GaussianBlur(grey, (0, 0), zoom)[..., None]
+        pixels, mask = _warp(chip.pixels, view) * detail ** rng.uniform(0.5, 1.2), shape > 0.5
+        pixels = pixels * rng.uniform([0.9, 1.05, 0.8], [1.3, 1.45, 1.2])
+    return pixels.clip(0, 255).astype(np.uint8), mask
+
+
+def _paint(
+    woods: Array, shape: Array, zoom: float, materials: Materials, rng: Generator
+) -> tuple[Array, Array]:
+    """Real outlines, filled with real scars. Decoys keep the pasting itself from being the clue."""
+    pixels = woods.mean() * (woods / woods.mean()) ** rng.uniform(0.9, 1.8) * rng.uniform(0.55, 1.1)
+    other_woods = _texture(_pick(materials.woods, rng)[:60, :60], 1, rng)
+    _blend(pixels, other_woods * rng.uniform(0.6, 1.2), _noise(20, rng) > 1.3)
+    if rng.random() < 0.4:
+        for _ in range(rng.integers(1, 4)):
+            _blend(pixels, _texture(_pick(materials.fields, rng), 2, rng), _plot_of_land(rng))
+    if rng.random() < 0.3:
+        _blend(pixels, rng.uniform(120, 215) * np.array([1, 0.97, 0.9]), _road(rng))
+
+    scar = _texture(_pick(materials.scars, rng), rng.uniform(0.6, 1.8), rng)
+    grey = scar.mean(axis=2, keepdims=True)
+    scar = grey + (scar - grey) * rng.uniform(0.2, 1.5)
+    brightness = np.clip(woods.mean() * rng.uniform(1.15, 3.0), 75, 215)
+    scar = brightness * (scar / scar.mean()) ** rng.uniform(0.8, 1.6)
+    smooth = cv2.GaussianBlur(shape, (0, 0), zoom * 0.6)
+    canopy = woods.mean(axis=2)
+    ragged = 0.07 * _noise(3, rng) - 0.07 * (canopy - canopy.mean()) / (canopy.std() + 1)
+    _blend(pixels, scar, (smooth + ragged * rng.uniform(0.3, 2) > 0.5) & (smooth > 0.2))
+    light = np.exp(rng.uniform(0, 0.25) * np.tanh(2 * _noise(35, rng)))
+    return pixels * light[..., None], smooth > 0.45
+
+
+def _bare_share(pixels: Array) -> float:
+    red, green = pixels[..., 0].astype(int), pixels[..., 1]
+    return float(np.mean((red > green - 4) & (red > 60)))
+
+
+def _inside_bare_scar(chip: Chip) -> Array | None:
+    _, reach, _, (x, y) = cv2.minMaxLoc(cv2.distanceTransform(np.pad(chip.mask, 1), cv2.DIST_C, 3))
+    half = int(reach) - 2
+    square = chip.pixels[y - half : y + half, x - half : x + half]
+    return square if half >= 14 and _bare_share(square) > 0.8 else None
+
+
+def _plot_of_land(rng: Generator) -> Array:
+    corners = cv2.boxPoints((rng.uniform(0, SIDE, 2), rng.uniform(15, 90, 2), rng.uniform(0, 90)))
+    corners = (corners + rng.normal(0, 3, (4, 2))).astype(np.int32)
+    return cv2.fillPoly(np.zeros((SIDE, SIDE), np.uint8), [corners], (1,))
+
+
+def _road(rng: Generator) -> Array:
+    heading = rng.uniform(0, 2 * np.pi) + rng.uniform(0.2, 1.2) * _noise(15, rng)[0]
+    path = np.cumsum(2 * np.column_stack([np.cos(heading), np.sin(heading)]), axis=0)
+    path = (path - path[SIDE // 2] + rng.uniform(0, SIDE, 2)).astype(np.int32)
+    blank = np.zeros((SIDE, SIDE), np.uint8)
+    return cv2.polylines(blank, [path], False, (1,), int(rng.integers(2, 8)))
+
+
+def _blend(pixels: Array, layer: Array, where: Array) -> None:
+    pixels += cv2.GaussianBlur(where.astype(np.float32), (0, 0), 0.9)[..., None] * (layer - pixels)
+
+
+def _texture(pixels: Array, zoom: float, rng: Generator) -> Array:
+    return _warp(pixels, _view((pixels.shape[1] / 2, pixels.shape[0] / 2), zoom, rng))
+
+
+def _view(focus: tuple[float, float], zoom: float, rng: Generator) -> Array:
+    centre = float(focus[0]), float(focus[1])
+    view: Array = cv2.getRotationMatrix2D(centre, rng.uniform(0, 360), zoom)
+    view[:, 2] += SIDE * rng.uniform(0.2, 0.8, 2) - centre
+    return view
+
+
+def _warp(layer: Array, view: Array) -> Array:
+    warped = cv2.warpAffine(layer, view, (SIDE, SIDE), borderMode=cv2.BORDER_REFLECT)
+    return warped.astype(np.float32)
+
+
+def _noise(size: float, rng: Generator) -> Array:
+    cells = int(SIDE / size / 2) + 2
+    coarse = rng.standard_normal((cells, cells), np.float32)
+    return cv2.resize(coarse, (SIDE, SIDE), interpolation=cv2.INTER_CUBIC)
+
+
+def _pick(items: list[Any], rng: Generator) -> Any:
+    return items[rng.integers(len(items))]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(usage=__doc__)
+    for name in "fine", "coarse", "out":
+        parser.add_argument(name, type=Path)
+    parser.add_argument("--count", type=int, default=3000)
+    arguments = parser.parse_args()
+    as_stored = WorkingScale(pixel_size_m=1, max_zoom=1)
+    fine, coarse = (
+        load_chips(TrainingSet(path=path, pixel_size_m=1), "train", as_stored)
+        for path in (arguments.fine, arguments.coarse)
+    )
+    materials = Materials.gather(fine, coarse)
+    images, masks = arguments.out / "train" / "images", arguments.out / "train" / "masks"
+    images.mkdir(parents=True)
+    masks.mkdir()
+    for number in range(arguments.count):
+        pixels, mask = compose(materials, np.random.default_rng(number))
+        Image.fromarray(pixels).save(images / f"{number}.jpg", quality=92)
+        Image.fromarray(mask).save(masks / f"{number}.png")
+
+
+if __name__ == "__main__":
+    main()
