@@ -1,30 +1,91 @@
-"""Detection with a model whose output is a pair of maps."""
+"""Detection with a model whose output is a pair of maps.
 
+A network knows landslides only up to a couple of hundred of its pixels long. So the scene is also
+scanned at smaller scales, each of which may offer only what is large, and a chip is seen whole.
+"""
+
+import math
+from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 
 import cv2
 import numpy as np
 
-from scarpwatch.detection.findings import Findings
-from scarpwatch.detection.maps import ANALYSED, PROBABILITY, SCORE, STRIDE, build_maps
+from scarpwatch.detection.findings import Findings, Landslide
+from scarpwatch.detection.maps import (
+    ANALYSED,
+    PROBABILITY,
+    SCORE,
+    STRIDE,
+    blank_maps,
+    brighten,
+    scan,
+    scan_whole,
+)
 from scarpwatch.detection.regions import Evidence, trace_regions
+from scarpwatch.detection.scales import combine
 from scarpwatch.imagery.canvas import Canvas
 from scarpwatch.imagery.window import Window
 from scarpwatch.imagery.working import WorkingImage
 from scarpwatch.models.runtime import Model
 from scarpwatch.options import JobOptions
-from scarpwatch.progress import Progress
+from scarpwatch.progress import Progress, part_of
+from scarpwatch.scale import is_chip
 
 OUTLINE_LEVEL = 0.42
+# Each reduction, the least area that it may offer in working pixels, and its share of the work.
+COARSE_SCANS = ((2, 70**2, 0.11), (4, 180**2, 0.04), (8, 360**2, 0.02))
+COARSE_TRUST = 0.95
+CHIP_TRUST = 0.92
 
 
 def find_dense(
     image: WorkingImage, model: Model, options: JobOptions, progress: Progress
 ) -> Findings:
     """Outlines do not depend on the confidence, so raising it only ever removes landslides."""
-    maps = build_maps(image, model.run, model.batch_size, progress)
-    landslides = trace_regions(maps.area, partial(_evidence, maps), STRIDE, options.confidence or 0)
-    return Findings(landslides, "mask", maps, STRIDE)
+    with ExitStack() as on_failure:
+        fine = on_failure.enter_context(blank_maps(image))
+        done = 1 - sum(share for *_, share in COARSE_SCANS)
+        scan(image, model.run, model.batch_size, 1, fine, part_of(progress, 0, done))
+        landslides = trace_maps(fine)
+        for reduction, least_area, share in COARSE_SCANS:
+            if math.prod(image.grid.size) < 2 * least_area:
+                break
+            with blank_maps(image, reduction) as maps:
+                part = part_of(progress, done, done := done + share)
+                scan(image, model.run, model.batch_size, reduction, maps, part)
+                large = [
+                    each for each in trace_maps(maps, reduction) if each.outline.area >= least_area
+                ]
+                landslides = _take(landslides, _trusted(large, COARSE_TRUST), fine, maps, reduction)
+        if image.scene.aoi is None and is_chip(*image.grid.size):
+            with blank_maps(image) as maps:
+                scan_whole(image, model.run, fine, maps)
+                landslides = _take(
+                    _trusted(landslides, CHIP_TRUST), trace_maps(maps), fine, maps, 1
+                )
+        on_failure.pop_all()
+    confident = [each for each in landslides if each.score >= (options.confidence or 0)]
+    return Findings(confident, "mask", fine, STRIDE)
+
+
+def trace_maps(maps: Canvas, reduction: int = 1) -> list[Landslide]:
+    return trace_regions(maps.area, partial(_evidence, maps), STRIDE * reduction)
+
+
+def _take(
+    known: list[Landslide], offered: list[Landslide], fine: Canvas, maps: Canvas, reduction: int
+) -> list[Landslide]:
+    landslides, taken = combine(known, offered)
+    for each in taken:
+        cells = Window(*map(int, each.outline.bounds)).over(STRIDE).grown(3 * reduction)
+        brighten(fine, maps, reduction, cells.clipped(fine.area))
+    return landslides
+
+
+def _trusted(landslides: list[Landslide], trust: float) -> list[Landslide]:
+    return [replace(each, score=round(each.score * trust, 4)) for each in landslides]
 
 
 def _evidence(maps: Canvas, window: Window) -> Evidence:

@@ -1,7 +1,6 @@
-"""A dense model's maps for a whole scene, averaged over several views of it."""
+"""A dense model's maps for a whole scene, at one scale."""
 
-from collections.abc import Mapping
-from contextlib import ExitStack
+from functools import partial
 
 import cv2
 import numpy as np
@@ -15,51 +14,83 @@ from scarpwatch.imagery.working import WorkingImage
 from scarpwatch.progress import Progress
 
 STRIDE = 4
-CELLS = BLOCK // STRIDE
 PROBABILITY, SCORE, ANALYSED = range(3)
 CORE_BLOCKS = 32
 MARGIN_BLOCKS = 3
-COARSE_WEIGHT = 1 / 3
+WHOLE_SIDE = 256
 
 
-def build_maps(
-    image: WorkingImage, network: Network, batch_size: int, progress: Progress
-) -> Canvas:
-    cells = image.grid.cells(STRIDE)
-    halved = cells.over(2)
-    coarse_tiles = plan_tiles(image, CORE_BLOCKS, MARGIN_BLOCKS, 2)
-    fine_tiles = plan_tiles(image, CORE_BLOCKS, MARGIN_BLOCKS)
-    with Canvas(halved.width, halved.height, 2) as coarse, ExitStack() as on_failure:
-        maps = on_failure.enter_context(Canvas(cells.width, cells.height, 3))
-        for done, (tile, _, outputs) in enumerate(
-            sweep(image, coarse_tiles, network, batch_size, 2), 1
-        ):
-            core = tile.core.within(tile.seen).times(CELLS // 2)
-            coarse.write(tile.core.times(CELLS // 2), _levels(_layers(outputs)[core.slices]))
-            progress(0.2 * done / len(coarse_tiles))
-        for done, (tile, view, outputs) in enumerate(
-            sweep(image, fine_tiles, network, batch_size), 1
-        ):
-            core = tile.core.within(tile.seen).times(CELLS)
-            fine = _layers(outputs)[core.slices]
-            fused = fine + COARSE_WEIGHT * (_enlarged(coarse, tile.core.times(CELLS), 2) - fine)
-            analysed = view.analysed(STRIDE)[core.slices][..., None]
-            maps.write(tile.core.times(CELLS), _levels(np.dstack([fused * analysed, analysed])))
-            progress(0.2 + 0.8 * done / len(fine_tiles))
-        on_failure.pop_all()
-    return maps
+def blank_maps(image: WorkingImage, reduction: int = 1) -> Canvas:
+    cells = image.grid.cells(STRIDE * reduction)
+    return Canvas(cells.width, cells.height, 3)
 
 
-def _layers(outputs: Mapping[str, NDArray[np.float32]]) -> NDArray[np.float32]:
-    probability = outputs["probability"][0]
-    return np.dstack([probability, cv2.resize(outputs["score"][0], probability.shape[::-1])])
+def scan(
+    image: WorkingImage,
+    network: Network,
+    batch_size: int,
+    reduction: int,
+    maps: Canvas,
+    progress: Progress,
+) -> None:
+    """Fill `maps` from the scene made `reduction` times smaller."""
+    # A reduced window is read at full size first, so it is kept smaller.
+    planned = plan_tiles(image, min(CORE_BLOCKS, 80 // reduction), MARGIN_BLOCKS, reduction)
+    cells = BLOCK // STRIDE // reduction
+    look = partial(_look, network, both_ways=reduction == 1)
+    for done, (tile, view, outputs) in enumerate(
+        sweep(image, planned, look, batch_size, reduction), 1
+    ):
+        core = tile.core.within(tile.seen).times(cells).slices
+        maps.write(
+            tile.core.times(cells), _stored(outputs["maps"][core], view.analysed(STRIDE)[core])
+        )
+        progress(done / len(planned))
 
 
-def _enlarged(coarse: Canvas, cells: Window, factor: int) -> NDArray[np.float32]:
-    around = cells.over(factor).grown(1)
-    values = cv2.resize(coarse.read_extended(around).astype(np.float32), None, fx=factor, fy=factor)
-    return np.asarray(values[cells.within(around.times(factor)).slices] / 255, np.float32)
+def scan_whole(image: WorkingImage, network: Network, fine: Canvas, maps: Canvas) -> None:
+    """Fill `maps` from one look at a small image fitted to a square, as chips are trained on."""
+    rows = slice(None, None, -1 if image.grid.flipped else 1)
+    pixels, seen = image.preview.pixels[rows].copy(), image.preview.analysed[rows]
+    pixels[seen == 0] = cv2.mean(pixels, np.ascontiguousarray(seen))[:3]
+    method = cv2.INTER_AREA if pixels.size > 3 * WHOLE_SIDE**2 else cv2.INTER_LINEAR
+    square = cv2.resize(pixels, (WHOLE_SIDE, WHOLE_SIDE), interpolation=method)
+    values = _look(network, np.asarray(square)[None], both_ways=True)["maps"][0]
+    x, y = WHOLE_SIDE / np.array(image.grid.size)
+    placed = cv2.warpAffine(
+        values,
+        np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2]]),
+        (maps.area.width, maps.area.height),
+        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REPLICATE,
+    )
+    maps.write(maps.area, _stored(np.asarray(placed), fine.read(fine.area)[..., ANALYSED] > 0))
 
 
-def _levels(values: NDArray[np.floating]) -> NDArray[np.uint8]:
-    return np.asarray(values * 255 + 0.5, np.uint8)
+def brighten(fine: Canvas, other: Canvas, reduction: int, cells: Window) -> None:
+    """Raise the fine probability to another scale's, so that the heatmap shows what that found."""
+    around = cells.over(reduction).grown(1)
+    heat = cv2.extractChannel(other.read_extended(around), PROBABILITY)
+    heat = cv2.resize(heat, None, fx=reduction, fy=reduction)
+    layers = fine.read(cells)
+    raised = np.minimum(heat[cells.within(around.times(reduction)).slices], layers[..., ANALYSED])
+    layers[..., PROBABILITY] = np.maximum(layers[..., PROBABILITY], raised)
+    fine.write(cells, layers)
+
+
+def _look(
+    network: Network, images: NDArray[np.uint8], both_ways: bool
+) -> dict[str, NDArray[np.float32]]:
+    """Probability and score on one grid. A second look, upside down, steadies both."""
+    outputs = network(images)
+    probability, score = outputs["probability"][:, 0], outputs["score"][:, 0]
+    if both_ways:
+        turned = network(np.stack([cv2.flip(each, -1) for each in images]))
+        probability = (probability + turned["probability"][:, 0, ::-1, ::-1]) / 2
+        score = (score + turned["score"][:, 0, ::-1, ::-1]) / 2
+    enlarged = np.stack([cv2.resize(each, probability.shape[:0:-1]) for each in score])
+    return {"maps": np.stack([probability, (probability + enlarged) / 2], axis=-1)}
+
+
+def _stored(values: NDArray[np.floating], analysed: NDArray[np.bool_]) -> NDArray[np.uint8]:
+    return np.asarray(np.dstack([values * analysed[..., None], analysed]) * 255 + 0.5, np.uint8)

@@ -25,7 +25,6 @@ def trace_regions(
     area: Window,
     read: Callable[[Window], Evidence],
     stride: int,
-    least_score: float,
     side: int = 512,
 ) -> list[Landslide]:
     """One landslide for each 8-connected region of cells, scored by its best cell.
@@ -64,7 +63,7 @@ def trace_regions(
     for group in members.values():
         score = max(scores[region] for region in group)
         polygons = [polygon for region in group for polygon in parts[region]]
-        if score >= least_score and polygons:
+        if polygons:
             outline = polygons[0] if len(polygons) == 1 else shapely.union_all(polygons)
             landslides.append(Landslide(outline, score, any(truncated[i] for i in group)))
     return landslides

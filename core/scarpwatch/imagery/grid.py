@@ -40,6 +40,11 @@ class Grid:
     def blocks(self) -> Window:
         return self.source.over(self.step_x, self.step_y)
 
+    @property
+    def size(self) -> tuple[float, float]:
+        """The scene's width and height in working pixels."""
+        return self.source.width * BLOCK / self.step_x, self.source.height * BLOCK / self.step_y
+
     def cells(self, stride: int) -> Window:
         """The cells of `stride` working pixels that touch the scene."""
         return self.source.times(BLOCK).over(self.step_x * stride, self.step_y * stride)

@@ -9,7 +9,7 @@ from scarpwatch.detection.regions import Evidence, trace_regions
 from scarpwatch.imagery.window import Window
 
 
-def trace(excess, side, least=0.0):
+def trace(excess, side):
     area = Window(0, 0, *excess.shape[::-1])
     padded = np.pad(excess, 1, constant_values=-1)
 
@@ -17,7 +17,7 @@ def trace(excess, side, least=0.0):
         values = padded[window.within(area.grown(1)).slices]
         return Evidence(values, values, np.zeros(values.shape, bool))
 
-    found = trace_regions(area, read, 4, least, side)
+    found = trace_regions(area, read, 4, side)
     return sorted(found, key=lambda each: np.round(each.outline.bounds, 2).tolist())
 
 
@@ -30,7 +30,7 @@ def test_outline_lies_where_the_excess_is_zero():
     excess[2:5, 3:8] = 0.5
     (landslide,) = trace(excess, 4)
     assert landslide.outline.bounds == (12, 8, 32, 20)
-    assert trace(excess, 4, least=0.6) == []
+    assert landslide.score == 0.5
 
 
 @given(st.integers(0, 1000), st.integers(2, 20), st.floats(0.3, 2))
