@@ -76,8 +76,16 @@ def _paint(
         _blend(pixels, rng.uniform(120, 215) * np.array([1, 0.97, 0.9]), _road(rng))
 
     scar = _texture(_pick(materials.scars, rng), rng.uniform(0.6, 1.8), rng)
+    # A small square repeats like wallpaper, so bend it, then add gullies and rubble.
+    bent = np.dstack([axis + 14 * _noise(18, rng) for axis in np.mgrid[:SIDE, :SIDE][::-1]])
+    scar = cv2.remap(
+        scar, bent.astype(np.float32), None, cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT
+    )
+    gullies = cv2.resize(_noise(1.5, rng)[: SIDE // rng.integers(1, 6)], (SIDE, SIDE))
+    relief = gullies + 0.7 * _noise(5, rng) + 0.5 * _noise(12, rng)
+    scar = scar * np.exp(rng.uniform(0.02, 0.2) * relief)[..., None]
     grey = scar.mean(axis=2, keepdims=True)
-    scar = grey + (scar - grey) * rng.uniform(0.2, 1.5)
+    scar = grey + (scar - grey) * rng.uniform(0.1, 1.1)
     brightness = np.clip(woods.mean() * rng.uniform(1.15, 3.0), 75, 215)
     scar = brightness * (scar / scar.mean()) ** rng.uniform(0.8, 1.6)
     smooth = cv2.GaussianBlur(shape, (0, 0), zoom * 0.6)
