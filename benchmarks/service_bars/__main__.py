@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from benchmarks.service_bars import chaos, load
+from benchmarks.service_bars import chaos, load, restore
 from stack.deployed import missing_programs
 
 PARTS = {
@@ -12,6 +12,7 @@ PARTS = {
     "idempotency": load.post_at_once,
     "memory": load.upload_memory,
     "polling": load.poll_and_list,
+    "restore": restore.back_up_and_restore,
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.service_bars", description=__doc__)

@@ -1,34 +1,36 @@
 """Jobs under faults."""
 
-import hashlib
-import io
 import random
 import signal
 import time
-import zipfile
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 
-import httpx
 import numpy as np
-import pyogrio
 import redis
 import sqlalchemy as sa
 
 from benchmarks.service_bars.common import Verdicts, connect, png
+from benchmarks.service_bars.traffic import post, products
 from scarpwatch.jobs.tables import jobs as job_table
 from scarpwatch.jobs.tables import loose_folders
+from scarpwatch.jobs.views import UNFINISHED
 from scarpwatch.sample import draw_sample, write_sample
 from stack.deployed import Deployed
 from stack.process import Process, wait_for
 
+_SCENE = 0
+
 
 class Faults:
-    def __init__(self, stack: Deployed, rng: random.Random, lease_seconds: float) -> None:
+    def __init__(
+        self, stack: Deployed, rng: random.Random, lease_seconds: int, add_job: Callable[[], object]
+    ) -> None:
         self._stack = stack
         self._rng = rng
         self._lease_seconds = lease_seconds
+        self._add_job = add_job
         self.all = [
             self.kill_worker,
             self.kill_gateway,
@@ -39,13 +41,13 @@ class Faults:
         ]
 
     def kill_worker(self) -> None:
-        self._kill(busy_worker(self._stack))
+        self._kill(busy_worker(self._stack, self._add_job))
 
     def kill_gateway(self) -> None:
         self._kill(self._rng.choice(self._stack.gateways))
 
     def freeze_worker(self) -> None:
-        worker = busy_worker(self._stack)
+        worker = busy_worker(self._stack, self._add_job)
         worker.signal_all(signal.SIGSTOP)
         time.sleep(self._lease_seconds + 4)
         worker.signal_all(signal.SIGCONT)
@@ -63,6 +65,8 @@ class Faults:
 
     def kill_storage(self) -> None:
         self._kill(self._stack.servers["storage"])
+        # It answers for some seconds before it takes writes, and the next fault may need them.
+        wait_for(lambda: connect(self._stack).get("/readyz").is_success, pause=0.5)
 
     def _kill(self, process: Process) -> None:
         process.kill()
@@ -70,17 +74,20 @@ class Faults:
         process.start()
 
 
-def busy_worker(stack: Deployed) -> Process:
-    """A worker that is in the middle of a job."""
+def busy_worker(stack: Deployed, add_job: Callable[[], object]) -> Process:
+    """A worker that is in the middle of a job. If all jobs are done, more are added."""
     database = stack.backend().database
-    running = sa.select(job_table.c.worker).where(job_table.c.status == "running")
+    holders = sa.select(job_table.c.worker).where(job_table.c.status.in_(UNFINISHED))
 
     def find() -> Process | None:
         with database.read() as connection:
-            names = connection.scalars(running).all()
-        return next((w for w in stack.workers if any(name in w.output() for name in names)), None)
+            names = connection.scalars(holders).all()
+        if not names:
+            add_job()
+        busy = (w for w in stack.workers for name in filter(None, names) if name in w.output())
+        return next(busy, None)
 
-    return wait_for(find)
+    return wait_for(find, pause=0.02)
 
 
 def survive_faults(
@@ -93,41 +100,42 @@ def survive_faults(
         write_sample(stack.folder / "sample.tif")
         images = [(stack.folder / "sample.tif").read_bytes()]
         images += [png(pixels[y : y + 384, y : y + 384]) for y in range(0, 500, 100)]
-        gateways = [connect(stack, number) for number in range(2)]
-        quiet = [
-            _products(gateways[0], _post(gateways, image, f"quiet {n}"))
-            for n, image in enumerate(images)
-        ]
+        http, other = connect(stack, 0), connect(stack, 1)
+        quiet = [products(http, post([http], im, f"quiet {n}")) for n, im in enumerate(images)]
+        sent: list[tuple[int, Future[str]]] = []
 
-        faults = Faults(stack, rng, lease_seconds)
+        def send(kind: int) -> Future[str]:
+            gateways = [http, other] if len(sent) % 2 else [other, http]
+            sent.append((kind, posters.submit(post, gateways, images[kind], f"job {len(sent)}")))
+            return sent[-1][1]
+
+        faults = Faults(stack, rng, lease_seconds, add_job=lambda: send(_SCENE).result())
         schedule = [f for _ in range(rounds) for f in rng.sample(faults.all, len(faults.all))]
-        # The first of each batch is the scene, so that a fault finds a job running.
-        batches = np.array_split(np.arange(jobs), len(schedule))
-        kinds = [rng.randrange(len(images)) if n else 0 for b in batches for n in range(len(b))]
-        posts = []
-        for fault, batch in zip(schedule, batches, strict=True):
+        for fault, batch in zip(schedule, np.array_split(range(jobs), len(schedule)), strict=True):
             print(f"       {fault.__name__}", flush=True)
-            for n in batch:
-                posts.append(posters.submit(_post, gateways, images[kinds[n]], f"job {n}", 0.5))
-            posts[batch[0]].result()
+            # The fault comes while the scene runs and the rest of the batch is being posted.
+            send(_SCENE).result()
+            for _ in batch[1:]:
+                send(rng.randrange(len(images)))
+            time.sleep(rng.uniform(0, 0.3))
             fault()
-        ids = [post.result() for post in posts]
-        equal = sum(_products(gateways[0], i) == quiet[k] for i, k in zip(ids, kinds, strict=True))
+        kinds = {future.result(): kind for kind, future in sent}
+        equal = sum(products(http, job_id) == quiet[kind] for job_id, kind in kinds.items())
 
         backend = stack.backend()
         with backend.database.read() as connection:
             rows = connection.execute(sa.select(job_table)).all()
             awaiting_sweep = set(connection.scalars(sa.select(loose_folders.c.folder)))
         stored = {key.rpartition("/")[0] + "/" for key in backend.storage.keys("products/")}
-        statuses = Counter(row.status for row in rows if row.id in ids)
+        statuses = Counter(row.status for row in rows if row.id in kinds)
         yield (
-            statuses == {"successful": jobs} and equal == jobs and all(quiet),
-            f"{jobs} jobs under {len(schedule)} faults: {dict(statuses)}, {equal} equal to the "
-            f"quiet run's, {sum(row.attempts > 1 for row in rows)} run more than once",
+            statuses == {"successful": len(sent)} and equal == len(sent) and all(quiet),
+            f"{len(sent)} jobs under {len(schedule)} faults: {dict(statuses)}, {equal} equal to "
+            f"the quiet run's, {sum(row.attempts > 1 for row in rows)} run more than once",
         )
         yield (
             stored - awaiting_sweep == {row.products_folder for row in rows}
-            and len(rows) == jobs + len(quiet),
+            and len(rows) == len(sent) + len(quiet),
             f"{len(rows)} jobs, with the quiet run's, own {len(stored - awaiting_sweep)} sets of "
             f"products; {len(stored & awaiting_sweep)} unpublished await the sweep",
         )
@@ -135,55 +143,9 @@ def survive_faults(
 
 def take_over() -> Verdicts:
     with Deployed(workers=2) as stack, connect(stack) as http:
-        job_id = _post([http], png(np.tile(draw_sample()[0], (3, 3, 1))), "scene")
-        busy_worker(stack).kill()
+        job_id = post([http], png(np.tile(draw_sample()[0], (3, 3, 1))), "scene")
+        busy_worker(stack, add_job=lambda: None).kill()
         start = time.monotonic()
         wait_for(lambda: http.get(f"/v1/jobs/{job_id}").json()["attempts"] == 2, pause=0.2)
         seconds = time.monotonic() - start
         yield seconds < 60, f"a killed worker's job ran again after {seconds:.0f} s (bar 60)"
-
-
-def _post(gateways: list[httpx.Client], image: bytes, key: str, rest: float = 0) -> str:
-    """Post as a careful caller does: at each gateway in turn, under one key, until a 202."""
-
-    def accepted() -> str | None:
-        for http in random.sample(gateways, len(gateways)):
-            with suppress(httpx.TransportError):
-                answer = http.post(
-                    "/v1/jobs", files={"file": image}, headers={"Idempotency-Key": key}
-                )
-                if answer.status_code != 503:
-                    return str(answer.raise_for_status().json()["id"])
-        return None
-
-    job_id = wait_for(accepted, pause=0.3)
-    time.sleep(rest)
-    return job_id
-
-
-def _products(http: httpx.Client, job_id: str) -> dict[str, str]:
-    """A digest of each product, once the job has ended."""
-    job = http.get(f"/v1/jobs/{job_id}", headers={"Prefer": "wait=300"}, timeout=310).json()
-    if job["status"] != "successful":
-        print(f"       {job}")
-
-    def fetch(address: str) -> bytes | None:
-        answer = http.get(address)
-        return None if answer.status_code == 503 else answer.raise_for_status().content
-
-    return {
-        product["name"]: _digest(product["name"], wait_for(lambda p=product: fetch(p["href"])))
-        for product in job["products"]
-    }
-
-
-def _digest(name: str, content: bytes) -> str:
-    """GeoPackages and shapefiles hold the time of writing, so their features are compared."""
-    if name.endswith(".gpkg"):
-        _, _, geometries, fields = pyogrio.raw.read(content, layer=0)
-        content = repr([geometries.tolist(), [field.tolist() for field in fields]]).encode()
-    elif name.endswith(".zip"):
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            # A .dbf's first four bytes are its version and date.
-            content = b"".join(archive.read(member)[4:] for member in sorted(archive.namelist()))
-    return hashlib.sha256(content).hexdigest()

@@ -77,8 +77,15 @@ def poll_and_list(seed: int) -> Verdicts:
                 many <= 2 * few[name],
                 f"listing {name}: {few[name]:.1f} ms at 1,000 jobs, {many:.1f} ms at 100,000",
             )
+        gateway = stack.gateways[0].family()[0]
+        cpu_before = sum(gateway.cpu_times()[:2])
         rate = asyncio.run(_poll_rate(stack, ids, rng))
-        yield rate >= 300, f"50 clients got {rate:.0f} statuses a second (bar 300)"
+        cpu_ms = 1000 * (sum(gateway.cpu_times()[:2]) - cpu_before) / (rate * _POLL_SECONDS)
+        yield (
+            rate >= 300,
+            f"50 clients got {rate:.0f} statuses a second (bar 300), "
+            f"each for {cpu_ms:.1f} ms of the gateway's CPU",
+        )
 
 
 def _created_at(number: int) -> datetime:
@@ -120,7 +127,8 @@ def _listing_times(http: httpx.Client, ids: list[str]) -> dict[str, float]:
         "by status": {"status": "failed"},
         "by date": {"since": _created_at(100).isoformat(), "until": _created_at(500).isoformat()},
         "by a wide box": {"bbox": "103,23,107,27"},
-        "by a small box": {"bbox": "105,25,105.5,25.5"},
+        # It holds only a few of the first 1,000 jobs, and both pages have to be equally full.
+        "by a small box, 3 to a page": {"bbox": "105,25,105.5,25.5", "limit": "3"},
         "by a box with no jobs": {"bbox": "10,24,11,25"},
     }
 

@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 
 from scarpwatch import Client
@@ -70,7 +69,7 @@ def geotiff(tmp_path_factory):
 @pytest.fixture(scope="package")
 def scene(pixels):
     """For the large lane, and slow enough to be caught running."""
-    return padded(encode(np.tile(pixels, (2, 2, 1)), "JPEG", quality=40), 2 << 20)
+    return padded(repeated_tile_tiff(pixels[:256, :256], tiles_across=16), 2 << 20)
 
 
 @pytest.fixture(scope="package")

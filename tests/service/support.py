@@ -50,9 +50,9 @@ def need_stack(minio=False):
     need(missing_programs(minio))
 
 
-def encode(pixels, kind="PNG", **options):
+def encode(pixels):
     buffer = io.BytesIO()
-    Image.fromarray(np.asarray(pixels)).save(buffer, kind, **options)
+    Image.fromarray(pixels).save(buffer, "PNG")
     return buffer.getvalue()
 
 

@@ -5,6 +5,7 @@ import logging
 import secrets
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -87,9 +88,10 @@ class Attempt:
         sizes = {path.name: path.stat().st_size for path in sorted(products.iterdir())}
         folder = self.patiently(self._new_folder)
         try:
-            for name, size in sizes.items():
-                self._lease.report(1)
-                self.patiently(partial(self._store, products / name, folder + name, size))
+            # Side by side, since each mostly waits for a disk or a server.
+            with ThreadPoolExecutor(4) as pool:
+                steps = [partial(self._store, path, folder) for path in products.iterdir()]
+                list(pool.map(self.patiently, steps))
             if not self.patiently(partial(backend.leases.succeed, claim, result, folder, sizes)):
                 raise LeaseLostError
         except Exception:
@@ -101,6 +103,7 @@ class Attempt:
         self._backend.loose.add(folder)
         return folder
 
-    def _store(self, path: Path, key: str, size: int) -> None:
+    def _store(self, path: Path, folder: str) -> None:
+        self._lease.report(1)
         with path.open("rb") as content:
-            self._backend.storage.put(key, content, size)
+            self._backend.storage.put(folder + path.name, content, path.stat().st_size)

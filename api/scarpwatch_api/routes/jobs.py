@@ -7,7 +7,7 @@ from fastapi import APIRouter, Header, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from scarpwatch.jobs.records import Record
-from scarpwatch.jobs.search import Search, cursor_after
+from scarpwatch.jobs.search import Search, box_of, cursor_after
 from scarpwatch.jobs.views import UNFINISHED, Job, JobPage, Lane, Link, Product, Status
 from scarpwatch_api.context import Parts, Reader, Submitter
 from scarpwatch_api.job_form import JobForm, form_schema
@@ -109,7 +109,7 @@ def _shown(job: Record) -> Job:
         links.append(Link(rel="results", href=f"{address}/results"))
     return Job(
         **job._asdict(),
-        bbox=None if job.west is None else (job.west, job.south, job.east, job.north),
+        bbox=box_of(job),
         products=[
             Product(name=name, size=size, href=f"{address}/results/{name}")
             for name, size in job.product_sizes.items()

@@ -1,5 +1,6 @@
 """`scarpwatch submit`: jobs on a running service."""
 
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -78,7 +79,7 @@ def _collect(client: "Client", job_id: str, file: Path, folder: Path) -> bool:
             report_fault(f"{file}: {job.error or 'The job was cancelled.'}")
             return False
         client.download(job_id, folder)
-        warnings = client.result(job_id).warnings
+        warnings = json.loads((folder / "result.json").read_bytes())["warnings"]
     except (ServiceError, OSError) as error:
         report_fault(f"{file}: {error}")
         return False

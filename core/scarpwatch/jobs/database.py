@@ -16,6 +16,8 @@ _POSTGRES_OPTIONS = {
     "connect_timeout": 3,
     "tcp_user_timeout": 20_000,
     "keepalives_idle": 10,
+    # A prepared statement ends up with one plan for all values, and box searches need their own.
+    "prepare_threshold": None,
     # A frozen process must not keep its row locks.
     "options": "-c idle_in_transaction_session_timeout=10s -c statement_timeout=30s",
 }
@@ -50,9 +52,17 @@ class Database:
             raise OutageError("database", error) from error
 
     @contextmanager
-    def write(self, lock: str | None = None) -> Iterator[sa.Connection]:
-        """A transaction. Those that name the same `lock` run one at a time."""
+    def write(self, lock: str | None = None, durable: bool = True) -> Iterator[sa.Connection]:
+        """A transaction. Those that name the same `lock` run one at a time.
+
+        SQLite skips the wait for the disk unless it is `durable`. Only a power cut can then undo
+        it, and that also ends every process that relied on it.
+        """
         with self.read() as connection, connection.begin():
+            if self._sqlite:
+                connection.exec_driver_sql(
+                    f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}"
+                )
             connection.exec_driver_sql("BEGIN IMMEDIATE" if self._sqlite else "BEGIN")
             if lock and not self._sqlite:
                 number = sa.literal(zlib.crc32(lock.encode()), sa.BigInteger)
@@ -91,4 +101,3 @@ def now(connection: sa.Connection) -> datetime:
 
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     connection.execute("PRAGMA journal_mode = WAL")
-    connection.execute("PRAGMA synchronous = FULL")

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from scarpwatch.jobs.database import Database, now
 from scarpwatch.jobs.ending import end_job
 from scarpwatch.jobs.loose import LooseFolders
+from scarpwatch.jobs.search import box_columns
 from scarpwatch.jobs.tables import jobs
 from scarpwatch.jobs.views import Lane, Status
 from scarpwatch.products.result import Result
@@ -53,7 +54,7 @@ class Leases:
 
     def claim(self, worker: str, lane: Lane) -> Claim | None:
         """Take the lane's oldest job. The table sets the order, so a retried job goes first."""
-        with self._database.write() as connection:
+        with self._database.write(durable=False) as connection:
             job_id = connection.scalar(_oldest(lane).limit(1).with_for_update(skip_locked=True))
             if job_id is None:
                 return None
@@ -74,13 +75,13 @@ class Leases:
 
     def renew(self, claim: Claim, progress: int) -> bool:
         """False once the job has been cancelled, erased or taken back."""
-        with self._database.write() as connection:
+        with self._database.write(durable=False) as connection:
             renewal = {"progress": progress, "lease_expires_at": now(connection) + self._term}
             return bool(connection.execute(jobs.update().where(claim.held), renewal).rowcount)
 
     def succeed(self, claim: Claim, result: Result, folder: str, sizes: dict[str, int]) -> bool:
         """Publish every product at once, unless the lease is lost."""
-        west, south, east, north = result.image.bbox or (None,) * 4
+        place = box_columns(*result.image.bbox) if result.image.bbox else {}
         with self._database.write() as connection:
             ended = end_job(
                 connection,
@@ -91,10 +92,7 @@ class Leases:
                 detection_count=len(result.detections),
                 products_folder=folder,
                 product_sizes=sizes,
-                west=west,
-                south=south,
-                east=east,
-                north=north,
+                **place,
             )
             if ended:
                 self._loose.adopt(connection, folder)

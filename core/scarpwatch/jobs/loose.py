@@ -28,7 +28,7 @@ class LooseFolders:
         self._lifetime = lifetime
 
     def add(self, folder: str) -> None:
-        with self._database.write() as connection:
+        with self._database.write(durable=False) as connection:
             expiry = now(connection) + self._lifetime
             connection.execute(loose_folders.insert().values(folder=folder, expires_at=expiry))
 

@@ -29,6 +29,8 @@ SCENE = "file"
 CLOUD_MASK = "cloud_mask"
 # An area of interest or a list of parts can be large, and polling needs neither.
 _SUMMARY = [column for column in jobs.c if column.name not in ("inputs", "options")]
+# Built once, since polling runs it hundreds of times a second.
+_GET = sa.select(*_SUMMARY).filter_by(id=sa.bindparam("job"), owner=sa.bindparam("owner"))
 _ID = re.compile(r"[0-9a-f-]{36}")
 
 
@@ -91,7 +93,7 @@ class JobRecords:
 
     def get(self, owner: str, job_id: str) -> Record:
         with self._database.read() as connection:
-            job = connection.execute(sa.select(*_SUMMARY).where(_owned(owner, job_id))).first()
+            job = connection.execute(_GET, {"job": _checked(job_id), "owner": owner}).first()
         if job is None:
             raise _no_such_job()
         return job
@@ -162,9 +164,13 @@ def _earlier(connection: sa.Connection, caller: Caller, key: str | None) -> Reco
 
 
 def _owned(owner: str, job_id: str) -> sa.ColumnElement[bool]:
+    return (jobs.c.id == _checked(job_id)) & (jobs.c.owner == owner)
+
+
+def _checked(job_id: str) -> str:
     if not _ID.fullmatch(job_id):
         raise _no_such_job()
-    return (jobs.c.id == job_id) & (jobs.c.owner == owner)
+    return job_id
 
 
 def _no_such_job() -> NotFoundError:

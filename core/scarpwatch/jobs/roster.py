@@ -16,7 +16,7 @@ class Roster:
         self._database = database
 
     def report(self, worker: str, lane: Lane, models: list[ServedModel]) -> None:
-        with self._database.write(lock="roster") as connection:
+        with self._database.write(lock="roster", durable=False) as connection:
             moment = now(connection)
             stale = (workers.c.name == worker) | (workers.c.expires_at < moment)
             connection.execute(workers.delete().where(stale))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from typing import Annotated
+from typing import Annotated, Any
 
 import sqlalchemy as sa
 from pydantic import AfterValidator, BaseModel, Field
@@ -67,10 +67,23 @@ def cursor_after(created_at: datetime, job_id: str) -> str:
     return f"{(created_at - _EPOCH) // _TICK}_{job_id}"
 
 
+def box_columns(west: float, south: float, east: float, north: float) -> dict[str, float]:
+    return {"west": west, "south": south, "east": _unwrapped(west, east), "north": north}
+
+
+def box_of(job: sa.Row[Any]) -> tuple[float, float, float, float] | None:
+    if job.west is None:
+        return None
+    return job.west, job.south, job.east - 360 if job.east > 180 else job.east, job.north
+
+
+def _unwrapped(west: float, east: float) -> float:
+    return east + 360 if west > east else east
+
+
 def _touches(west: float, south: float, east: float, north: float) -> sa.ColumnElement[bool]:
-    """Either box crosses the antimeridian where its west is greater than its east."""
-    either_end = (jobs.c.west <= east) | (jobs.c.east >= west)
-    both_ends = (jobs.c.west <= east) & (jobs.c.east >= west)
-    crosses = jobs.c.west > jobs.c.east
-    longitudes = crosses | either_end if west > east else both_ends | (crosses & either_end)
-    return (jobs.c.south <= north) & (jobs.c.north >= south) & longitudes
+    longitudes = (
+        (jobs.c.west <= _unwrapped(west, east) + turn) & (jobs.c.east >= west + turn)
+        for turn in (-360, 0, 360)
+    )
+    return (jobs.c.south <= north) & (jobs.c.north >= south) & sa.or_(*longitudes)

@@ -46,6 +46,7 @@ jobs = sa.Table(
     sa.Column("detection_count", sa.Integer),
     sa.Column("west", sa.Double),
     sa.Column("south", sa.Double),
+    # Over 180 across the antimeridian, so that a box search is ranges that an index can serve.
     sa.Column("east", sa.Double),
     sa.Column("north", sa.Double),
     sa.Column("products_folder", sa.Text),
@@ -55,7 +56,8 @@ jobs = sa.Table(
     sa.Index("jobs_by_idempotency_key", "owner", "idempotency_key", unique=True),
     sa.Index("jobs_by_owner", "owner", "created_at", "id"),
     sa.Index("jobs_by_owner_status", "owner", "status", "created_at", "id"),
-    sa.Index("jobs_by_place", "owner", "south", "north", "west", "east"),
+    sa.Index("jobs_by_west", "owner", "west", "east", "south", "north"),
+    sa.Index("jobs_by_east", "owner", "east"),
     sa.Index("jobs_by_lane", "status", "lane", "created_at"),
     sa.Index("jobs_by_end", "finished_at"),
 )

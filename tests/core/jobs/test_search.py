@@ -1,6 +1,6 @@
 import pytest
 
-from scarpwatch.jobs.search import Search
+from scarpwatch.jobs.search import Search, box_columns, box_of
 from scarpwatch.jobs.tables import jobs
 
 CHINA, FIJI = (104, 26, 106, 28), (179, -18, -179, -16)
@@ -9,7 +9,7 @@ CHINA, FIJI = (104, 26, 106, 28), (179, -18, -179, -16)
 @pytest.mark.parametrize(
     ("scene", "bbox", "found"),
     [
-        ((None,) * 4, "-180,-90,180,90", False),
+        (None, "-180,-90,180,90", False),
         (CHINA, "105,27,105,27", True),
         (CHINA, "106,28,110,30", True),
         (CHINA, "107,26,110,28", False),
@@ -22,8 +22,9 @@ CHINA, FIJI = (104, 26, 106, 28), (179, -18, -179, -16)
     ],
 )
 def test_the_box_filter_knows_the_antimeridian(backend, accept, scene, bbox, found):
-    accept()
-    with backend.database.write() as connection:
-        place = dict(zip(["west", "south", "east", "north"], scene, strict=True))
-        connection.execute(jobs.update(), place)
+    job = accept()
+    if scene:
+        with backend.database.write() as connection:
+            connection.execute(jobs.update(), box_columns(*scene))
+    assert box_of(backend.records.get("north", job.id)) == scene
     assert bool(backend.records.find("north", Search(bbox=bbox), 1)) == found

@@ -41,7 +41,8 @@ def upgrade() -> None:
         sa.Index("jobs_by_idempotency_key", "owner", "idempotency_key", unique=True),
         sa.Index("jobs_by_owner", "owner", "created_at", "id"),
         sa.Index("jobs_by_owner_status", "owner", "status", "created_at", "id"),
-        sa.Index("jobs_by_place", "owner", "south", "north", "west", "east"),
+        sa.Index("jobs_by_west", "owner", "west", "east", "south", "north"),
+        sa.Index("jobs_by_east", "owner", "east"),
         sa.Index("jobs_by_lane", "status", "lane", "created_at"),
         sa.Index("jobs_by_end", "finished_at"),
     )
