@@ -36,8 +36,9 @@ from scarpwatch.scale import is_chip
 OUTLINE_LEVEL = 0.42
 # Each reduction, the least area that it may offer in working pixels, and its share of the work.
 COARSE_SCANS = ((2, 70**2, 0.11), (4, 180**2, 0.04), (8, 360**2, 0.02))
-COARSE_TRUST = 0.95
-CHIP_TRUST = 0.92
+COARSE_TRUST = 0.93
+COARSE_WEIGHT = 0.4
+CHIP_TRUST = 0.88
 
 
 def find_dense(
@@ -55,16 +56,15 @@ def find_dense(
             with blank_maps(image, reduction) as maps:
                 part = part_of(progress, done, done := done + share)
                 scan(image, model.run, model.batch_size, reduction, maps, part)
-                large = [
-                    each for each in trace_maps(maps, reduction) if each.outline.area >= least_area
-                ]
-                landslides = _take(landslides, _trusted(large, COARSE_TRUST), fine, maps, reduction)
+                traced = _trusted(trace_maps(maps, reduction), COARSE_TRUST)
+                large = [each for each in traced if each.outline.area >= least_area]
+                landslides, taken = combine(landslides, large, COARSE_WEIGHT)
+                _show(taken, fine, maps, reduction)
         if image.scene.aoi is None and is_chip(*image.grid.size):
             with blank_maps(image) as maps:
                 scan_whole(image, model.run, fine, maps)
-                landslides = _take(
-                    _trusted(landslides, CHIP_TRUST), trace_maps(maps), fine, maps, 1
-                )
+                landslides, taken = combine(_trusted(landslides, CHIP_TRUST), trace_maps(maps), 1)
+                _show(taken, fine, maps, 1)
         on_failure.pop_all()
     confident = [each for each in landslides if each.score >= (options.confidence or 0)]
     return Findings(confident, "mask", fine, STRIDE)
@@ -74,14 +74,10 @@ def trace_maps(maps: Canvas, reduction: int = 1) -> list[Landslide]:
     return trace_regions(maps.area, partial(_evidence, maps), STRIDE * reduction)
 
 
-def _take(
-    known: list[Landslide], offered: list[Landslide], fine: Canvas, maps: Canvas, reduction: int
-) -> list[Landslide]:
-    landslides, taken = combine(known, offered)
+def _show(taken: list[Landslide], fine: Canvas, maps: Canvas, reduction: int) -> None:
     for each in taken:
         cells = Window(*map(int, each.outline.bounds)).over(STRIDE).grown(3 * reduction)
         brighten(fine, maps, reduction, cells.clipped(fine.area))
-    return landslides
 
 
 def _trusted(landslides: list[Landslide], trust: float) -> list[Landslide]:

@@ -18,6 +18,7 @@ PROBABILITY, SCORE, ANALYSED = range(3)
 CORE_BLOCKS = 32
 MARGIN_BLOCKS = 3
 WHOLE_SIDE = 256
+SCORE_SHARE = 0.5
 
 
 def blank_maps(image: WorkingImage, reduction: int = 1) -> Canvas:
@@ -89,7 +90,7 @@ def _look(
         probability = (probability + turned["probability"][:, 0, ::-1, ::-1]) / 2
         score = (score + turned["score"][:, 0, ::-1, ::-1]) / 2
     enlarged = np.stack([cv2.resize(each, probability.shape[:0:-1]) for each in score])
-    return {"maps": np.stack([probability, (probability + enlarged) / 2], axis=-1)}
+    return {"maps": np.stack([probability, probability + SCORE_SHARE * (enlarged - probability)], axis=-1)}
 
 
 def _stored(values: NDArray[np.floating], analysed: NDArray[np.bool_]) -> NDArray[np.uint8]:

@@ -1,4 +1,4 @@
-"""Choosing between the outlines that two scales give for the same ground."""
+"""Choosing between the outlines that two looks give for the same ground."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -8,18 +8,20 @@ import shapely
 
 from scarpwatch.detection.findings import Landslide
 
-# Known landslides that fill less of an outline than this are only pieces of it.
-PIECES_SHARE = 0.4
-PIECES_SCORE_MARGIN = 0.1
-# Two or more that fill this much, and score nearly as well, are neighbours that it has blurred.
-NEIGHBOURS_SHARE = 0.4
-NEIGHBOURS_SCORE_MARGIN = 0.1
+NEAR_SCORE = 0.1
+# Known landslides that fill less of an offered outline than this are only pieces of it.
+FILLED_SHARE = 0.4
+UNSEEN_SCORE = 0.2
 
 
 def combine(
-    known: list[Landslide], offered: list[Landslide]
+    known: list[Landslide], offered: list[Landslide], weight: float
 ) -> tuple[list[Landslide], list[Landslide]]:
-    """All landslides, none overlapping, and those of `offered` that were taken."""
+    """All landslides, none overlapping, and those of `offered` that were taken.
+
+    `weight` is an offer's share in its own score. The rest is what was known of that ground, so
+    that a coarse look, which mistakes whole villages and quarries, cannot convince alone.
+    """
     outlines = np.array([each.outline for each in known], object)
     offers = np.array([each.outline for each in offered], object)
     touching = defaultdict(list)
@@ -28,29 +30,23 @@ def combine(
 
     taken: list[Landslide] = []
     replaced: set[int] = set()
-    for offer in sorted(range(len(offered)), key=lambda offer: -offered[offer].score):
-        rivals = [index for index in touching[offer] if index not in replaced]
-        if winner := _contest(offered[offer], [known[index] for index in rivals]):
-            taken.append(winner)
-            replaced.update(rivals)
+    for number, offer in sorted(enumerate(offered), key=lambda pair: -pair[1].score):
+        indices = [index for index in touching[number] if index not in replaced]
+        rivals = [known[index] for index in indices]
+        if not rivals or _prevails(offer, rivals):
+            best = max((each.score for each in rivals), default=UNSEEN_SCORE)
+            score = best + weight * max(offer.score - best, 0)
+            taken.append(replace(offer, score=round(score, 4)))
+            replaced.update(indices)
     return [each for index, each in enumerate(known) if index not in replaced] + taken, taken
 
 
-def _contest(offer: Landslide, rivals: list[Landslide]) -> Landslide | None:
-    """What takes the rivals' place, or None if they stay."""
-    if not rivals:
-        return offer
-    share = sum((each.outline & offer.outline).area for each in rivals) / offer.outline.area
-    best = max(each.score for each in rivals)
-    strong = sum(each.score >= offer.score - NEIGHBOURS_SCORE_MARGIN for each in rivals)
-    if strong >= 2 and share >= NEIGHBOURS_SHARE:
-        return None
-    if offer.score <= best - (PIECES_SCORE_MARGIN if share < PIECES_SHARE else 0):
-        return None
-    # A rival that is much larger is not cut down to the part that this scale happened to see.
-    if any(
-        each.outline.area > 2 * offer.outline.area and each.score >= offer.score - 0.1
-        for each in rivals
-    ):
-        return None
-    return replace(offer, score=max(offer.score, best))
+def _prevails(offer: Landslide, rivals: list[Landslide]) -> bool:
+    area = offer.outline.area
+    filled = sum((each.outline & offer.outline).area for each in rivals) / area >= FILLED_SHARE
+    strong = [each for each in rivals if each.score >= offer.score - NEAR_SCORE]
+    blurs_neighbours = filled and len(strong) >= 2
+    sees_only_a_part = any(each.outline.area > 2 * area for each in strong)
+    if blurs_neighbours or sees_only_a_part:
+        return False
+    return offer.score > max(each.score for each in rivals) - (0 if filled else NEAR_SCORE)
