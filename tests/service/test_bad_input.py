@@ -6,6 +6,7 @@ from tests.service.support import (
     MAX_UPLOAD_BYTES,
     Caller,
     assert_problem,
+    column_of,
     folders_in_storage,
     half_sent,
     loose,
@@ -64,6 +65,14 @@ def test_a_fault_seen_later_fails_the_job_and_the_next_runs(service, north, chip
     assert str(service.folder) not in job["error"]
     assert_problem(north.get(f"/v1/jobs/{job['id']}/results"), 409, job["error"])
     assert north.run(chip)["status"] == "successful"
+
+
+def test_an_input_lost_from_storage_fails_its_job_with_the_cause(service, north, endless, chip):
+    blocker, job_id = (north.accept(padded(image, 2 << 20)) for image in (endless, chip))
+    backend = service.backend()
+    backend.storage.erase(column_of(backend, job_id, "inputs")["file"]["folder"])
+    north.post(f"/v1/jobs/{blocker}/cancel")
+    assert "missing from storage" in north.ended(job_id)["error"]
 
 
 def test_blank_fields_count_as_not_given(north, chip):

@@ -17,6 +17,7 @@ from scarpwatch.options import parse_options
 from scarpwatch.outage import OutageError
 from scarpwatch.pipeline import detect_file
 from scarpwatch.products.result import Result
+from scarpwatch.storage.base import LostFileError
 from scarpwatch.storage.parts import PartedFile
 from scarpwatch_worker.lease import Lease, LeaseLostError
 from scarpwatch_worker.warm_models import WarmModels
@@ -65,6 +66,10 @@ class Attempt:
                 facts = {"job_id": self._claim.job_id, "cause": outage.detail}
                 log.warning(f"Waiting for the {outage.part}", extra=facts)
                 if self._healthy() and next(failures_while_healthy) >= _TRIES_WHILE_HEALTHY:
+                    raise
+            except LostFileError:
+                # A server that is still starting may deny a file that it has.
+                if self._healthy():
                     raise
             self._lease.pause(2)
 
