@@ -10,7 +10,7 @@ from shapely.geometry.base import BaseGeometry
 from scarpwatch.detection.findings import Landslide
 from scarpwatch.imagery.preview import Preview
 
-CLOUD_LEVEL = 205
+CLOUD_LEVEL = 185  # in all three bands; about twice the level of ordinary ground
 CLOUD_WIDTH_M = 60.0
 FOOTPRINT_SIDE = 1024
 

@@ -14,9 +14,6 @@ import numpy as np
 
 from scarpwatch.detection.findings import Findings, Landslide
 from scarpwatch.detection.maps import (
-    ANALYSED,
-    PROBABILITY,
-    SCORE,
     STRIDE,
     blank_maps,
     brighten,
@@ -33,7 +30,9 @@ from scarpwatch.options import JobOptions
 from scarpwatch.progress import Progress, part_of
 from scarpwatch.scale import is_chip
 
-OUTLINE_LEVEL = 0.42
+OUTLINE_SHARE = 0.55
+LEAST_OUTLINE_LEVEL = 0.3
+PEAK_REACH = 8  # cells
 # Each reduction, the least area that it may offer in working pixels, and its share of the work.
 COARSE_SCANS = ((2, 70**2, 0.11), (4, 180**2, 0.04), (8, 360**2, 0.02))
 COARSE_TRUST = 0.93
@@ -85,11 +84,14 @@ def _trusted(landslides: list[Landslide], trust: float) -> list[Landslide]:
 
 
 def _evidence(maps: Canvas, window: Window) -> Evidence:
-    around = window.grown(1)
-    layers = maps.read_extended(around)
+    """An outline runs at a share of the nearby peak, so faint and strong scars are drawn alike."""
+    around = window.grown(2 * PEAK_REACH)
+    probability, score, analysed = cv2.split(maps.read_extended(around))
     inner = window.within(around).slices
-    seen_all_round = cv2.erode(layers[..., ANALYSED], np.ones((3, 3), np.uint8))
-    values = layers[inner].astype(np.float32) / 255
+    peak = cv2.dilate(probability, np.ones((2 * PEAK_REACH + 1,) * 2, np.uint8))
+    level = cv2.blur(peak, (PEAK_REACH + 1,) * 2)[inner] * np.float32(OUTLINE_SHARE / 255)
     return Evidence(
-        values[..., PROBABILITY] - OUTLINE_LEVEL, values[..., SCORE], seen_all_round[inner] == 0
+        probability[inner] / np.float32(255) - np.maximum(level, LEAST_OUTLINE_LEVEL),
+        score[inner] / np.float32(255),
+        cv2.erode(analysed, np.ones((3, 3), np.uint8))[inner] == 0,
     )

@@ -90,7 +90,11 @@ def _look(
         probability = (probability + turned["probability"][:, 0, ::-1, ::-1]) / 2
         score = (score + turned["score"][:, 0, ::-1, ::-1]) / 2
     enlarged = np.stack([cv2.resize(each, probability.shape[:0:-1]) for each in score])
-    return {"maps": np.stack([probability, probability + SCORE_SHARE * (enlarged - probability)], axis=-1)}
+    return {
+        "maps": np.stack(
+            [probability, probability + SCORE_SHARE * (enlarged - probability)], axis=-1
+        )
+    }
 
 
 def _stored(values: NDArray[np.floating], analysed: NDArray[np.bool_]) -> NDArray[np.uint8]:

@@ -1,13 +1,14 @@
 """One mapping for a whole scene, from a sensor's values to the 8-bit look of the training data.
 
 Units are unknown, so every rule is a ratio. Each acts only as far as the scene differs from
-that look, so a picture that was merely saved in more bits changes in brightness alone.
+that look.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -31,7 +32,9 @@ class Stretch:
 
     def apply(self, bands: NDArray[Any]) -> NDArray[np.uint8]:
         """From (3, H, W) values to (3, H, W) levels."""
-        if bands.dtype in (np.uint8, np.uint16):
+        if bands.dtype == np.uint8:
+            return np.stack([cv2.LUT(band, self._tables[i][:256]) for i, band in enumerate(bands)])
+        if bands.dtype == np.uint16:
             return np.stack([self._tables[i].take(band) for i, band in enumerate(bands)])
         return np.stack([self._levels(band, i) for i, band in enumerate(bands)])
 
@@ -48,25 +51,44 @@ class Stretch:
 
 def fit_stretch(patches: NDArray[np.float64], zero: NDArray[np.float64]) -> Stretch:
     """Fit to valid (N, 3, side, side) patches. `zero` is each band's value for no light."""
-    patches = patches - zero[:, None, None]
-    pixels = _land(patches).transpose(1, 0, 2, 3).reshape(3, -1)
-    dark, median = np.percentile(pixels, [1, 50], axis=1)
+    rough, usual = (
+        chosen.transpose(1, 0, 2, 3).reshape(3, -1)
+        for chosen in _land(patches - zero[:, None, None])
+    )
+    dark, median = np.percentile(usual, [1, 50], axis=1)
     span = median - dark
+    if _is_overcast(patches, dark, median):
+        return Stretch(zero, zero + median * 1.1, 0.3)
     if (span <= 0).any():
         return Stretch(zero, zero + np.maximum(median, 1e-6) * 255 / MEDIAN_LEVEL)
-    least, most = (span / (1 - ratio) for ratio in DARK_TO_MEDIAN)
-    middle = median.clip(least, most)
-    black = median - middle
-
-    bright = np.percentile(((pixels - black[:, None]) / middle[:, None]).mean(axis=0), 99)
-    gamma = max(np.log(MAX_BRIGHT_TO_MEDIAN) / np.log(max(bright, MAX_BRIGHT_TO_MEDIAN)), 0.45)
+    bright = np.percentile(rough, 99.5, axis=1)
+    gamma = 1.0
+    # The black point and the gamma depend on each other, and settle in a few rounds.
+    for _ in range(5):
+        least, most = (span / (1 - ratio ** (1 / gamma)) for ratio in DARK_TO_MEDIAN)
+        middle = median.clip(least, most)
+        black = median - middle
+        reach = max(np.mean((bright - black) / middle), MAX_BRIGHT_TO_MEDIAN)
+        gamma = max(np.log(MAX_BRIGHT_TO_MEDIAN) / np.log(reach), 0.45)
     colour = ((middle / middle[1]) ** gamma).clip(*COLOUR_TO_GREEN)
     level = colour / colour.mean() * MEDIAN_LEVEL / 255
     return Stretch(zero + black, zero + black + middle / level ** (1 / gamma), float(gamma))
 
 
-def _land(patches: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Leave out sea and cloud: both are smooth for their brightness, and cloud is far brighter."""
+def _is_overcast(
+    patches: NDArray[np.float64], dark: NDArray[np.float64], median: NDArray[np.float64]
+) -> bool:
+    """Flat, colourless and smooth. Stretched like land, it would pass for ground found clear."""
+    flat = (dark > 0.7 * median).all() and median.max() < 1.12 * median.min()
+    grey = patches.mean(axis=1)
+    # Means of 4 x 4 pixels, so that the sensor's noise is not taken for texture.
+    coarse = grey.reshape(len(grey), -1, 4, grey.shape[2] // 4, 4).mean(axis=(2, 4))
+    texture = np.percentile(np.abs(np.diff(coarse, 2)).mean(axis=(1, 2)), 90)
+    return bool(flat and texture <= 0.008 * median.mean())
+
+
+def _land(patches: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Patches without sea and cloud, which are smooth; and those less the very bright ones."""
     grey = patches.mean(axis=1)
     brightness = np.maximum(np.median(grey, axis=(1, 2)), 1e-9)
     # A median of steps is blind to a shore or a cloud's edge that crosses the patch.
@@ -74,4 +96,4 @@ def _land(patches: NDArray[np.float64]) -> NDArray[np.float64]:
     contrast = texture / brightness
     rough = contrast >= 0.25 * np.percentile(contrast, 93)
     rough &= texture >= 0.2 * np.percentile(texture[rough], 93)
-    return np.asarray(patches[rough & (brightness <= 3 * np.percentile(brightness[rough], 25))])
+    return patches[rough], patches[rough & (brightness <= 3 * np.percentile(brightness[rough], 25))]

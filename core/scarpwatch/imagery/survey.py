@@ -11,11 +11,17 @@ PATCH = 16
 SPOT = 64
 SPOTS_A_SIDE = (16, 48)  # the second is for a scene that is nearly all fill
 ENOUGH_PATCHES = 200
+NEARLY_WHITE = 180
+LEAST_SCENE_PIXELS = 1_100_000
 
 
 def choose_stretch(layers: Layers, area: Window) -> Stretch | None:
-    """None for 8-bit imagery, which was stretched for viewing by whoever made it."""
-    if layers.dtype == np.uint8:
+    """A scene is stretched whatever its type, so that its bit depth cannot change the result.
+
+    A small 8-bit picture is left as it is (None): it may be mostly landslide, and is no guide.
+    """
+    small = area.width * area.height < LEAST_SCENE_PIXELS
+    if small and layers.dtype == np.uint8:
         return None
     for spots in SPOTS_A_SIDE:
         patches = _sample(layers, area, spots)
@@ -25,11 +31,12 @@ def choose_stretch(layers: Layers, area: Window) -> Stretch | None:
         patches = _any_data(layers, area)
     if not len(patches):
         return None
-    # An 8-bit picture in a wider type is used as it is.
-    for factor in 1, 257, 256, 1 / 255:
+    for factor in (1, 257, 256, 1 / 255) if small else ():  # 8 bits, saved in a wider type
         levels = patches / factor
         if 64 <= levels.max() < 255.5 and np.abs(levels - levels.round().clip(0)).max() < 1e-3:
             return Stretch.linear(255 * factor)
+    if layers.dtype == np.uint8 and np.percentile(patches, 10) > NEARLY_WHITE:
+        return None  # cloud or snow all over, which must stay white to be known as such
     return fit_stretch(patches, layers.zero)
 
 

@@ -103,9 +103,7 @@ class WorkingImage:
         values = self.scene.layers.read(window, grid.thin)
         if not values.valid.any():
             return
-        levels = (
-            stretch.apply(values.bands) if stretch else values.bands.astype(np.uint8, copy=False)
-        )
+        levels = stretch.apply(values.bands) if stretch else values.bands
         pixels = np.asarray(cv2.merge(list(levels)))
         visible = values.valid & ~self._cloudy(window, values.valid.shape)
         analysed = visible & self._wanted(window, visible.shape)

@@ -1,5 +1,6 @@
 """Ground that cannot or should not be looked at is left out, and the result says so."""
 
+import cv2
 import numpy as np
 import pyproj
 import pytest
@@ -7,7 +8,7 @@ import shapely
 from affine import Affine
 from rasterio.enums import ColorInterp
 
-from scarpwatch.errors import InvalidOptionError
+from scarpwatch.errors import InvalidOptionError, UnsuitableImageError
 from tests.core.ground import SCARS, UTM, SoilFinder, assert_finds, draw, run, save
 
 SEEN = np.broadcast_to(np.arange(500) >= 200, (380, 500))
@@ -116,3 +117,13 @@ def test_aoi_that_cannot_apply(tmp_path):
         run(save(tmp_path / "a.tif", draw(), **UTM), aoi=aoi(5000, 0, 6000, 400))
     with pytest.raises(InvalidOptionError, match="not georeferenced"):
         run(save(tmp_path / "a.tif", draw()), aoi=aoi(0, 0, 100, 100))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "level"), [(np.uint8, 235), (np.uint16, 7000), (np.float32, 0.7)]
+)
+def test_an_overcast_scene_is_not_reported_as_clear(tmp_path, dtype, level):
+    billows = cv2.resize(np.random.default_rng(0).uniform(0.88, 1.05, (12, 12)), (1200, 1200))
+    cloud = (billows[..., None] * [0.97, 0.98, 1] * level).astype(dtype)
+    with pytest.raises(UnsuitableImageError, match="cloud"):
+        run(save(tmp_path / "a", cloud, **UTM), bands="1,2,3")

@@ -45,7 +45,11 @@ def test_cut_off_file(tmp_path, driver, kept):
         (np.full((64, 64, 3), np.nan, np.float32), {"photometric": "RGB"}, "Nothing could be"),
         (np.full((200, 200, 3), 250, np.uint8), {}, "cloud, snow"),
         (np.ones((32, 32, 40), np.uint8), {}, "40 bands"),
-        (draw(), {**UTM, "transform": UTM["transform"] @ Affine.scale(1000)}, "pixel size is 999.5"),
+        (
+            draw(),
+            {**UTM, "transform": UTM["transform"] @ Affine.scale(1000)},
+            "pixel size is 999.5",
+        ),
         (draw(), {**UTM, "crs": "+proj=eqc +R=3396190"}, "not on the Earth"),
         (draw(), {**UTM, "crs": "EPSG:4326"}, "outside its CRS"),
     ],

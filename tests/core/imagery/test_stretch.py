@@ -18,9 +18,20 @@ def shown(tmp_path, pixels, **how):
 
 
 @pytest.mark.parametrize("factor", [1, 256, 257, 1 / 255])
-def test_eight_bits_in_a_wider_type_come_back_exactly(tmp_path, factor):
-    wide = (PICTURE.astype(float) * factor).astype(np.uint16 if factor >= 1 else np.float32)
-    np.testing.assert_array_equal(shown(tmp_path, wide), PICTURE)
+def test_a_chip_of_eight_bits_in_a_wider_type_comes_back_exactly(tmp_path, factor):
+    chip = PICTURE[:400, :400]
+    wide = (chip.astype(float) * factor).astype(np.uint16 if factor >= 1 else np.float32)
+    np.testing.assert_array_equal(shown(tmp_path, wide), chip)
+
+
+@pytest.mark.parametrize("factor", [4, 41, 257])
+def test_a_scenes_bit_depth_changes_nothing(tmp_path, factor):
+    wide = shown(tmp_path, PICTURE.astype(np.uint16) * factor)
+    assert np.abs(wide - shown(tmp_path, PICTURE)).max() <= 1
+
+
+def test_reflectance_keeps_scars_short_of_white(tmp_path):
+    assert shown(tmp_path, REFLECTANCE)[draw_sample()[1]].mean() < 220
 
 
 def test_units_and_tagged_offsets_change_nothing(tmp_path):

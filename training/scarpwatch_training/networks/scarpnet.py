@@ -32,7 +32,7 @@ class Merge(nn.Module):
 
 
 class ScarpNet(Network):
-    scale = WorkingScale(pixel_size_m=1.2, max_zoom=2.0)
+    scale = WorkingScale(pixel_size_m=1.0, max_zoom=2.0)
     output_kind = "dense"
     output_names = ("probability", "score", "box")
     mean: Tensor

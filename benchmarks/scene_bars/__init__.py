@@ -1,0 +1,1 @@
+"""Speed, memory and stability on whole scenes."""
