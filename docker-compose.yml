@@ -138,7 +138,16 @@ services:
     <<: *hardened
     image: chrislusf/seaweedfs:4.18
     user: seaweed
-    entrypoint: []
+    # SeaweedFS answers S3 writes before its data, index and names are on disk, and has no setting
+    # for all three. With this attribute, which new files inherit, the kernel syncs every write.
+    entrypoint:
+      - sh
+      - -c
+      - >-
+        find /data \( -type d -o -type f \) -exec chattr +S {} +
+        || echo "WARNING: writes are not synced, so a power cut can lose accepted jobs." >&2;
+        exec "$$@"
+      - sh
     command:
       - weed
       - server

@@ -39,13 +39,13 @@ def read_containers(variables: Mapping[str, str]) -> dict[str, Container]:
         return variables[name] if operator == "?" else variables.get(name) or default
 
     def fill(text: str) -> str:
-        return _VARIABLE.sub(value, text)
+        return "$".join(_VARIABLE.sub(value, part) for part in text.split("$$"))
 
     containers = {}
     for name, service in yaml.safe_load(COMPOSE_FILE.read_text())["services"].items():
         kind, *check = service.get("healthcheck", {}).get("test", ["NONE"])
         containers[name] = Container(
-            command=list(map(fill, service["command"])),
+            command=list(map(fill, service.get("entrypoint", []) + service["command"])),
             environment={
                 variable: variables[variable] if text is None else fill(text)
                 for variable, text in service["environment"].items()

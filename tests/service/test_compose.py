@@ -1,5 +1,6 @@
 """The `deployed` fixture runs the compose file's commands. These tests hold the rest of it."""
 
+import io
 import json
 import os
 import shutil
@@ -61,10 +62,9 @@ def test_the_local_stack_reads_the_file_as_compose_does(env_file, services):
     assert containers.keys() == services.keys()
     for name, service in services.items():
         given = {k: v for k, v in service["environment"].items() if v is not None}
-        assert (containers[name].command, containers[name].environment) == (
-            service["command"],
-            given,
-        )
+        words = (service.get("entrypoint") or []) + service["command"]
+        assert containers[name].command == [word.replace("$$", "$") for word in words]
+        assert containers[name].environment == given
 
 
 def test_every_setting_can_be_given_in_the_env_file(services):
@@ -101,3 +101,13 @@ def test_health_checks_pass_on_the_running_stack(deployed):
 def test_storage_refuses_a_caller_without_keys(deployed):
     endpoint = deployed.service_environment["SCARPWATCH_S3_ENDPOINT"]
     assert httpx.get(f"{endpoint}/scarpwatch/probe", trust_env=False).status_code == 403
+
+
+def test_storage_syncs_its_data_index_and_names(deployed, chip):
+    storage = deployed.servers["storage"]
+    if "writes are not synced" in storage.output():
+        pytest.skip("needs chattr, and a file system that has its S attribute")
+    deployed.backend().storage.put("synced", io.BytesIO(chip), len(chip))
+    for pattern in "*.dat", "*.idx", "filerldb2/*/*.log":
+        newest = max(storage.folder.glob(pattern), key=os.path.getmtime)
+        assert "S" in subprocess.check_output(["lsattr", newest], text=True).split()[0], pattern
