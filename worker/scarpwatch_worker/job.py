@@ -42,6 +42,7 @@ class Attempt:
                 file = PartedFile.model_validate(self._claim.inputs[name])
                 self.patiently(partial(self._fetch, file, path))
             products = Path(scratch, "products")
+            self._lease.start_turn()
             result = detect_file(
                 inputs[SCENE],
                 products,

@@ -31,6 +31,7 @@ class Lease:
         self._lost = threading.Event()
         self._progress = 0.0
         self._silence = 0
+        self._detecting = False
 
     def __enter__(self) -> Self:
         threading.Thread(target=self._keep, name="lease", daemon=True).start()
@@ -38,6 +39,10 @@ class Lease:
 
     def __exit__(self, *_: object) -> None:
         self._done.set()
+
+    def start_turn(self) -> None:
+        """Detection begins. A wait for storage or a model says nothing about a job's size."""
+        self._detecting = True
 
     def report(self, progress: float) -> None:
         """Note the job's progress, from 0 to 1. Raises if the job has to stop."""
@@ -52,7 +57,7 @@ class Lease:
     def _keep(self) -> None:
         age = since_stopping = 0
         while not self._done.wait(1):
-            age += 1
+            age += self._detecting
             since_stopping += self._stopping.is_set()
             self._silence += 1
             if self._silence > _STALL:

@@ -20,7 +20,7 @@ from scarpwatch.logs import start_logging
 from scarpwatch.outage import OutageError
 from scarpwatch.settings import load_settings
 from scarpwatch_worker.reports import Report
-from scarpwatch_worker.scratch import Scratch
+from scarpwatch_worker.scratch import Scratch, has_room
 
 log = logging.getLogger(__name__)
 # Only a safety net: a message wakes a worker at once.
@@ -62,6 +62,8 @@ def _work(
         runner = Runner(backend, models, name, lane, on_end=partial(report, Report.ENDED))
 
         def show_life() -> None:
+            if not has_room():
+                return
             backend.roster.report(name, lane, models.served())
             # For a container's health check.
             (settings.data_dir / f"alive-{lane}").touch()

@@ -6,19 +6,25 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from scarpwatch.errors import DeviceError, ScarpwatchError
+from scarpwatch.errors import (
+    DeviceError,
+    InvalidOptionError,
+    ScarpwatchError,
+    UnreadableImageError,
+    UnsuitableImageError,
+)
 from scarpwatch.jobs.backend import Backend
 from scarpwatch.jobs.leases import Claim
 from scarpwatch.jobs.views import Lane
 from scarpwatch.outage import OutageError
-from scarpwatch.storage.base import LostFileError
 from scarpwatch_worker.job import Attempt
 from scarpwatch_worker.lease import Lease, LeaseLostError
+from scarpwatch_worker.scratch import has_room
 from scarpwatch_worker.warm_models import WarmModels
 
 log = logging.getLogger(__name__)
-# Faults of a worker or of storage. The job's own file and options may well be sound.
-_PASSING = (DeviceError, LostFileError, OutageError)
+# Faults of the job's own file and options. Any other may not recur, or not on another worker.
+_FINAL = (InvalidOptionError, UnreadableImageError, UnsuitableImageError)
 _PAUSE_SECONDS = 2
 
 
@@ -44,6 +50,10 @@ class Runner:
         with self._busy:
             try:
                 while not self.stopping.is_set():
+                    # It would otherwise use up the tries of every waiting job.
+                    if not has_room():
+                        log.error("No jobs are taken: SCARPWATCH_DATA_DIR is full or read-only")
+                        return
                     claim = self._backend.leases.claim(self.name, self.lane)
                     if claim is None:
                         return
@@ -77,7 +87,7 @@ class Runner:
 
     def _settle(self, claim: Claim, attempt: Attempt, fault: Exception) -> None:
         leases = self._backend.leases
-        if isinstance(fault, ScarpwatchError) and not isinstance(fault, _PASSING):
+        if isinstance(fault, _FINAL):
             attempt.patiently(partial(leases.fail, claim, str(fault)))
             log.info("Job failed", extra={"job_id": claim.job_id, "cause": str(fault)})
             return

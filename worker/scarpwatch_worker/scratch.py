@@ -9,6 +9,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+_LEAST_FREE_BYTES = 100 << 20
+
 
 class Scratch:
     """Becomes the process's temporary folder, and erases those that dead processes left."""
@@ -29,6 +31,15 @@ class Scratch:
     def __exit__(self, *_: object) -> None:
         _erase(self._folder)
         self._lock.release()
+
+
+def has_room() -> bool:
+    """False if the temporary folder cannot be written, or is too full for any job."""
+    try:
+        tempfile.TemporaryFile().close()
+        return shutil.disk_usage(tempfile.gettempdir()).free >= _LEAST_FREE_BYTES
+    except OSError:
+        return False
 
 
 def _erase(folder: Path) -> None:

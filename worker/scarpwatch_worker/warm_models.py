@@ -34,7 +34,9 @@ class WarmModels:
                 if reference not in self._damaged:
                     self.get(reference)
             except (DamagedModelError, LostFileError) as error:
-                self._damaged.add(reference)
+                # Storage that is starting may deny a file that it has.
+                if isinstance(error, DamagedModelError):
+                    self._damaged.add(reference)
                 log.error("A model is not served", extra={"model": reference, "cause": str(error)})
 
     def get(self, reference: str) -> Model:
