@@ -1,7 +1,11 @@
 import signal
+from concurrent.futures import ThreadPoolExecutor, wait
 
+import psutil
 import pytest
 
+from scarpwatch.jobs.leases import Claim
+from scarpwatch.jobs.tables import jobs
 from scarpwatch.jobs.views import Lane
 from stack.process import has_ended, wait_for
 from tests.service.support import (
@@ -24,8 +28,8 @@ def test_accepted_jobs_finish_after_everything_is_killed(service, north, scene, 
         process.launch()
     for process in processes:
         process.await_ready()
-    jobs = [north.ended(running), north.ended(queued)]
-    assert [(job["status"], job["attempts"]) for job in jobs] == [
+    ended = [north.ended(running), north.ended(queued)]
+    assert [(job["status"], job["attempts"]) for job in ended] == [
         ("successful", 2),
         ("successful", 1),
     ]
@@ -49,7 +53,10 @@ def test_a_frozen_worker_loses_its_job(service, north, scene):
     job_id = north.accept(scene)
     north.running(job_id)
     frozen = lane_process(service, "large")
-    frozen.send_signal(signal.SIGSTOP)
+    # Frozen with SQLite's one write lock in hand, it would stop the gateway too.
+    with service.backend().database.write():
+        frozen.send_signal(signal.SIGSTOP)
+        wait_for(lambda: frozen.status() == psutil.STATUS_STOPPED)
     try:
         wait_for(lambda: north.job(job_id)["status"] == "accepted")
     finally:
@@ -110,3 +117,14 @@ def test_an_added_model_is_served_and_jobs_keep_their_version(
 
     wait_for(lambda: served() == ["1.9", "1.10"])
     assert "1.10" in service.run("models", "list").stdout
+
+
+@pytest.mark.parametrize("service", ["deployed"], indirect=True)
+def test_a_fault_is_recorded_even_while_the_lease_is_being_renewed(service, north, endless):
+    job_id, backend = north.accept(endless), service.backend()
+    north.running(job_id)
+    claim = Claim(job_id, 1, Lane.SMALL, "", {}, {})
+    with ThreadPoolExecutor(1) as pool, backend.database.write() as renewal:
+        renewal.execute(jobs.update().where(claim.held), {"progress": 0})
+        wait([pool.submit(backend.leases.strike, claim, "A fault.")], timeout=1)
+    assert column_of(backend, job_id, "strikes") == 1

@@ -115,16 +115,24 @@ class Leases:
 
     def take_back_expired(self) -> None:
         with self._database.write() as connection:
-            self._strike(connection, jobs.c.lease_expires_at < now(connection), _VANISHED)
+            expired = jobs.c.lease_expires_at < now(connection)
+            self._strike(connection, expired, _VANISHED, skip_locked=True)
 
     def take_back_from(self, worker: str) -> None:
         """For a worker known to be dead, so that its job need not wait for the lease to end."""
         with self._database.write() as connection:
             self._strike(connection, jobs.c.worker == worker, _VANISHED)
 
-    def _strike(self, connection: sa.Connection, which: sa.ColumnElement[bool], cause: str) -> None:
+    def _strike(
+        self,
+        connection: sa.Connection,
+        which: sa.ColumnElement[bool],
+        cause: str,
+        skip_locked: bool = False,
+    ) -> None:
+        """Only a caller that will come back may skip a row, which a renewal may have locked."""
         struck = sa.select(jobs.c.id, jobs.c.strikes).where(jobs.c.status == Status.RUNNING, which)
-        for job in connection.execute(struck.with_for_update(skip_locked=True)).all():
+        for job in connection.execute(struck.with_for_update(skip_locked=skip_locked)).all():
             this, strikes = jobs.c.id == job.id, job.strikes + 1
             if strikes < self._max_strikes:
                 connection.execute(
