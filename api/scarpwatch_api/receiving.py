@@ -14,6 +14,11 @@ from scarpwatch.storage.parts import PART_BYTES, PartedFile
 _SILENCE_SECONDS = 120
 
 
+class StalledError(HTTPException):
+    def __init__(self) -> None:
+        super().__init__(408, f"No data came for {_SILENCE_SECONDS} seconds.")
+
+
 async def body_chunks(request: Request) -> AsyncIterator[bytes]:
     """The body as it arrives. A link that died without a word does not hold memory for ever."""
     chunks = request.stream()
@@ -22,7 +27,7 @@ async def body_chunks(request: Request) -> AsyncIterator[bytes]:
             async with asyncio.timeout(_SILENCE_SECONDS):
                 chunk = await anext(chunks, None)
         except TimeoutError:
-            raise HTTPException(408, f"No data came for {_SILENCE_SECONDS} seconds.") from None
+            raise StalledError from None
         if chunk is None:
             return
         yield chunk

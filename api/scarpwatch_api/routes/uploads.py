@@ -13,7 +13,7 @@ from scarpwatch.jobs.errors import ConflictError
 from scarpwatch_api.context import Parts, Submitter
 from scarpwatch_api.guard import too_large
 from scarpwatch_api.problems import documented
-from scarpwatch_api.receiving import ImageWriter, body_chunks, display_name
+from scarpwatch_api.receiving import ImageWriter, StalledError, body_chunks, display_name
 
 _VERSION = "1.0.0"
 # The first is the protocol's own. OpenAPI tools know only the second.
@@ -104,6 +104,9 @@ async def continue_upload(
                 await _store(image, backend)
     except ClientDisconnect:
         pass
+    except StalledError:
+        await _store(image, backend)
+        raise
     await _store(image, backend)
     response.headers["Upload-Offset"] = str(image.size)
 
