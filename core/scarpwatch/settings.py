@@ -53,7 +53,9 @@ def _check_endpoint(url: str) -> str:
 
 
 Keys = Annotated[SecretStr, AfterValidator(_check_keys)]
-DatabaseUrl = Annotated[SecretStr, _url_of("postgresql", "postgresql+psycopg", "sqlite")]
+DatabaseUrl = Annotated[
+    SecretStr, _url_of("postgresql", "postgres", "postgresql+psycopg", "sqlite")
+]
 BrokerUrl = Annotated[SecretStr, _url_of("redis", "rediss")]
 Endpoint = Annotated[str, AfterValidator(_check_endpoint)]
 

@@ -81,6 +81,20 @@ def test_an_unusable_service_is_named_by_its_setting(deployed):
     assert_refused(deployed.run("migrate", SCARPWATCH_S3_SECRET_KEY="wrong"), "SCARPWATCH_S3_")
 
 
+@pytest.mark.parametrize("command", ["doctor", "models list"])
+def test_commands_work_before_the_bucket_exists(deployed, command):
+    bucket = f"new-{command.split()[0]}"
+    run = deployed.run(*command.split(), SCARPWATCH_S3_BUCKET=bucket, SCARPWATCH_DEVICE="cpu")
+    assert run.returncode == 0, run.stdout + run.stderr
+
+
+def test_the_short_postgres_scheme_is_understood(deployed):
+    url = deployed.service_environment["SCARPWATCH_DATABASE_URL"].replace(
+        "postgresql:", "postgres:"
+    )
+    assert deployed.run("migrate", SCARPWATCH_DATABASE_URL=url).returncode == 0
+
+
 def test_minio_serves_as_storage(chip):
     need_stack(minio=True)
     with Deployed(minio=True) as service, Caller(service.url, service.key) as caller:

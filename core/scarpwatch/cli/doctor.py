@@ -24,7 +24,7 @@ def doctor() -> None:
     if settings.database_url or settings.data_dir.exists():
         checks["database"] = backend.database.check
     if settings.s3_endpoint or settings.data_dir.exists():
-        checks["storage"] = backend.check_storage
+        checks["storage"] = backend.prepare_storage
     if settings.broker_url:
         from scarpwatch.jobs.broker import Broker
 

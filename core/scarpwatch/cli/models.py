@@ -78,4 +78,6 @@ def _shared_catalogue(settings: Settings) -> Iterator["Catalogue"]:
     from scarpwatch.jobs.backend import Backend, naming_the_setting
 
     with naming_the_setting(settings):
-        yield Backend(settings).catalogue
+        backend = Backend(settings)
+        backend.storage.prepare()
+        yield backend.catalogue

@@ -42,9 +42,12 @@ class Backend:
     def prepare(self) -> None:
         """Bring the schema up to date and make the bucket. Many processes may do so at once."""
         with naming_the_setting(self.settings):
-            self.storage.prepare()
-            self.check_storage()
+            self.prepare_storage()
             self.database.migrate()
+
+    def prepare_storage(self) -> None:
+        self.storage.prepare()
+        self.check_storage()
 
     def check_storage(self) -> None:
         """By writing, since a full disk still reads."""
