@@ -30,6 +30,14 @@ def small_gpu(monkeypatch):
     return make
 
 
+def test_bound_outputs_equal_a_plain_run_and_outlive_the_next():
+    session = runtime.proven_session(ModelStore().get("scarpnet").read_graph(), runtime.CPU)
+    bound = runtime.run_session(session, IMAGES)
+    runtime.run_session(session, 255 - IMAGES)
+    plain = session.run(list(bound), {"image": IMAGES.transpose(0, 3, 1, 2).copy()})
+    np.testing.assert_equal(list(bound.values()), plain)
+
+
 def test_a_full_gpu_gets_smaller_batches_and_the_same_answer(small_gpu):
     model, expected = small_gpu(room=3)
     for name, values in model.run(IMAGES).items():

@@ -71,7 +71,14 @@ class Model:
 def run_session(session: onnxruntime.InferenceSession, images: NDArray[np.uint8]) -> Outputs:
     names = [output.name for output in session.get_outputs()]
     planes = np.ascontiguousarray(images.transpose(0, 3, 1, 2))
-    return dict(zip(names, session.run(names, {"image": planes}), strict=True))
+    # One copy each way for a whole batch, outside the run. The CPU takes the same path.
+    device = "cuda" if session.get_providers()[0] == CUDA else "cpu"
+    binding = session.io_binding()
+    binding.bind_cpu_input("image", planes)
+    for name in names:
+        binding.bind_output(name, device)
+    session.run_with_iobinding(binding)
+    return dict(zip(names, binding.copy_outputs_to_cpu(), strict=True))
 
 
 def proven_session(graph: bytes, provider: str) -> onnxruntime.InferenceSession:
