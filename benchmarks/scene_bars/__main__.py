@@ -60,9 +60,7 @@ def speed(scene: Path, peer: Path | None) -> None:
         offline = {"YOLO_OFFLINE": "true", "YOLO_CONFIG_DIR": str(scene.parent)}
         theirs = measure(peer, HERE / "peer.py", scene, tile, overlap, times=1, **offline)
         ratio = theirs.seconds / ours.seconds
-        print(
-            f"SAHI at {tile} px, {overlap:.0%} overlap: {theirs.seconds:.1f} s, {ratio:.1f} times ours"
-        )
+        print(f"SAHI at {tile} px, {overlap:.0%} overlap: {theirs.seconds:.1f} s ({ratio:.1f}x)")
 
 
 def overhead(scene: Path) -> None:

@@ -14,7 +14,7 @@ from scarpwatch.detection.analysis import Analysis
 from scarpwatch.detection.coverage import footprint
 from scarpwatch.detection.dense import trace_maps
 from scarpwatch.detection.findings import Heat
-from scarpwatch.detection.maps import STRIDE
+from scarpwatch.detection.looks import STRIDE
 from scarpwatch.detection.outlines import place_outlines
 from scarpwatch.imagery.canvas import Canvas
 from scarpwatch.imagery.preview import Preview

@@ -2,7 +2,9 @@
 
 import hashlib
 import math
+import shutil
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from scarpwatch.detection.analysis import Analysis, analyse
@@ -43,45 +45,66 @@ def detect_file(
     if options.confidence is None:
         options = options.model_copy(update={"confidence": model.manifest.default_confidence})
     out_dir.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out_dir.parent, prefix=".partial-") as scratch:
-        staged = Path(scratch)
+    # GDAL misreads some folder names, so it writes in a plain one.
+    with tempfile.TemporaryDirectory() as scratch:
         with (
             open_scene(source, options, cloud_mask) as scene,
-            analyse(scene, model, options, part_of(progress, 0, 0.85)) as analysis,
+            ThreadPoolExecutor(1) as hasher,
         ):
-            result = _result(source, scene, analysis, model, options)
-            write_products(staged, result, scene, analysis, part_of(progress, 0.85, 1))
-        out_dir.mkdir(exist_ok=True)
+            sha256 = hasher.submit(_sha256, source)
+            with analyse(scene, model, options, part_of(progress, 0, 0.85)) as analysis:
+                result = _result(sha256.result(), scene, analysis, model, options)
+                write_products(Path(scratch), result, scene, analysis, part_of(progress, 0.85, 1))
+        _publish(Path(scratch), out_dir)
+    return result
+
+
+def _publish(written: Path, out_dir: Path) -> None:
+    """Copy first and then only rename, so that a full disk leaves the earlier products whole."""
+    out_dir.mkdir(exist_ok=True)
+    names = [name for name in PRODUCTS if (written / name).exists()]
+    with tempfile.TemporaryDirectory(dir=out_dir, prefix=".partial-") as staged:
+        for name in names:
+            shutil.move(written / name, staged)
         for name in reversed(PRODUCTS):
             (out_dir / name).unlink(missing_ok=True)
-        for name in PRODUCTS:
-            if (staged / name).exists():
-                (staged / name).rename(out_dir / name)
-    return result
+        for name in names:
+            Path(staged, name).rename(out_dir / name)
 
 
 def write_products(
     folder: Path, result: Result, scene: Scene, analysis: Analysis, progress: Progress
 ) -> None:
+    with ThreadPoolExecutor(2) as painter:
+        pictures = [painter.submit(write_overlay, folder / "overlay.png", analysis)]
+        if result.options.heatmap:
+            pictures.append(painter.submit(write_heatmap, folder / "heatmap.png", analysis))
+        _write_data(folder, result, scene, analysis, progress)
+        for picture in pictures:
+            picture.result()
+    progress(1)
+
+
+def _write_data(
+    folder: Path, result: Result, scene: Scene, analysis: Analysis, progress: Progress
+) -> None:
     (folder / "result.json").write_text(result.model_dump_json(), "utf-8")
-    write_overlay(folder / "overlay.png", analysis)
-    progress(0.1)
-    if result.options.heatmap:
-        write_heatmap(folder / "heatmap.png", analysis)
     if place := scene.georeference:
         outlines = [landslide.outline for landslide in analysis.landslides]
         write_vectors(folder, result.detections, outlines, footprint(analysis.preview), place)
         if result.options.heatmap:
             remaining = part_of(progress, 0.3, 1)
             write_heat_raster(folder / "heatmap.tif", analysis, place.placement, remaining)
-    progress(1)
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _result(
-    source: Path, scene: Scene, analysis: Analysis, model: Model, options: JobOptions
+    sha256: str, scene: Scene, analysis: Analysis, model: Model, options: JobOptions
 ) -> Result:
-    with source.open("rb") as file:
-        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
     manifest, place, size = model.manifest, scene.georeference, scene.pixel_size_m
     return Result(
         model=ModelUsed(
@@ -96,7 +119,7 @@ def _result(
             crs=place.crs_name if place else None,
             pixel_size_m=round(math.sqrt(math.prod(size)), 4) if size else None,
             assumed_pixel_size_m=None if size else manifest.scale.pixel_size_m,
-            position=place.placement.position if place else None,
+            position=place.position if place else None,
             bbox=place.bbox if place else None,
             bands=scene.layers.numbers,
             sha256=sha256,

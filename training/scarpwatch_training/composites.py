@@ -21,7 +21,8 @@ from scarpwatch_training.chips import Chip, load_chips
 from scarpwatch_training.config import TrainingSet
 
 SIDE = 288
-PAINTED_SHARE = 0.6
+CROWD_SHARE = 0.5
+PAINTED_SHARE = 0.5  # of the rest
 Array = NDArray[Any]
 
 
@@ -30,6 +31,7 @@ class Materials:
     woods: list[Array]
     fields: list[Array]
     scars: list[Array]  # squares from inside real landslides
+    bare: list[Chip]  # chips whose landslide stands out
     coarse: list[Chip]
 
     @classmethod
@@ -39,11 +41,15 @@ class Materials:
         quarter = len(background) // 4
         scars = [square for chip in fine if (square := _inside_bare_scar(chip)) is not None]
         crowded = [chip for chip in coarse if np.mean(chip.mask > 0) > 0.02]
-        return cls(background[:quarter], background[-quarter:], scars, crowded)
+        bare = [chip for chip in fine if len(chip.boxes) and _stands_out(chip)]
+        return cls(background[:quarter], background[-quarter:], scars, bare, crowded)
 
 
 def compose(materials: Materials, rng: Generator) -> tuple[Array, Array]:
     """RGB pixels and their mask."""
+    if rng.random() < CROWD_SHARE:
+        pixels, mask = _crowd(materials, rng)
+        return pixels.clip(0, 255).astype(np.uint8), mask
     chip = _pick(materials.coarse, rng)
     painted = rng.random() < PAINTED_SHARE
     zoom = np.exp(rng.uniform(np.log(2.2), np.log(12 if painted else 6)))
@@ -60,6 +66,42 @@ def compose(materials: Materials, rng: Generator) -> tuple[Array, Array]:
         pixels, mask = _warp(chip.pixels, view) * detail ** rng.uniform(0.5, 1.2), shape > 0.5
         pixels = pixels * rng.uniform([0.9, 1.05, 0.8], [1.3, 1.45, 1.2])
     return pixels.clip(0, 255).astype(np.uint8), mask
+
+
+def _crowd(materials: Materials, rng: Generator) -> tuple[Array, Array]:
+    """Real landslides with their real rims, drawn out and heaped together as after a storm."""
+    woods = _pick(materials.woods, rng)
+    pixels = _texture(woods, max(SIDE / min(woods.shape[:2]), rng.uniform(0.6, 1.6)), rng)
+    pixels = pixels * rng.uniform(0.8, 1.6) * rng.uniform([0.9, 1, 0.75], [1.15, 1.15, 1])
+    ground = pixels.mean(axis=(0, 1))
+    tint = rng.uniform(0.3, 1.1), np.clip(ground.mean() * rng.uniform(1.3, 2.4), 90, 205)
+    mask = np.zeros((SIDE, SIDE), bool)
+    length = np.exp(rng.uniform(np.log(35), np.log(260)))
+    downhill, centre = rng.uniform(0, 360), rng.uniform(0, SIDE, 2)
+    for _ in range(int(np.clip(900 / length * rng.uniform(0.4, 1.3), 2, 22))):
+        chip = _pick(materials.bare, rng)
+        x0, y0, x1, y1 = chip.boxes[0].tolist()
+        zoom = min(length * rng.uniform(0.5, 1.4) / max(x1 - x0, y1 - y0), 3)
+        turn, aim = (
+            cv2.getRotationMatrix2D((0, 0), angle, 1)[:, :2]
+            for angle in (rng.uniform(0, 360), downhill + rng.normal(0, 35))
+        )
+        linear = aim @ np.diag([zoom, zoom / rng.uniform(1, 4.5)]) @ turn
+        near = rng.random() < 0.6
+        centre = (centre + rng.normal(0, length / 3, 2) if near else rng.uniform(0, SIDE, 2)) % SIDE
+        view = np.column_stack([linear, centre - linear @ [(x0 + x1) / 2, (y0 + y1) / 2]])
+        inside = cv2.warpAffine(chip.mask, view, (SIDE, SIDE)) > 127
+        scar = _warp(chip.pixels, view)
+        grey = scar.mean(axis=2, keepdims=True)
+        scar = (grey + (scar - grey) * tint[0]) * tint[1] / chip.pixels[chip.mask > 0].mean()
+        # Only the bare part is laid down, so that the rim is as ragged as the real one.
+        bare = (scar.mean(axis=2) - ground.mean()) / max(tint[1] - ground.mean(), 10)
+        cover = cv2.GaussianBlur(inside * (2.2 * bare).clip(0.25, 1), (0, 0), 0.8)
+        pixels = pixels + cover[..., None] * (scar - pixels)
+        mask |= inside
+    shadow = 1 - rng.uniform(0, 0.6) * (3 * _noise(rng.uniform(10, 50), rng) - 1.5).clip(0, 1)
+    pixels = pixels * shadow[..., None]
+    return pixels + rng.uniform(0, 1) * (pixels - cv2.GaussianBlur(pixels, (0, 0), 1.5)), mask
 
 
 def _paint(
@@ -99,6 +141,11 @@ def _paint(
 def _bare_share(pixels: Array) -> float:
     red, green = pixels[..., 0].astype(int), pixels[..., 1]
     return float(np.mean((red > green - 4) & (red > 60)))
+
+
+def _stands_out(chip: Chip) -> bool:
+    red, inside = chip.pixels[..., 0], chip.mask > 0
+    return bool(inside.sum() > 600 and red[inside].mean() > 1.5 * np.median(red[~inside]))
 
 
 def _inside_bare_scar(chip: Chip) -> Array | None:

@@ -54,7 +54,8 @@ def detect(
             failed = True
             continue
         count = len(result.detections)
-        console.print(f"{file}: {count} landslide{'' if count == 1 else 's'} -> {folder}")
+        found = f"{count} landslide{'' if count == 1 else 's'}"
+        console.print(f"{typer.format_filename(file)}: {found} -> {typer.format_filename(folder)}")
         for warning in result.warnings:
             err.print(f"  warning: {warning}", style="yellow")
     if failed:

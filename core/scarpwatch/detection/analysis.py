@@ -9,7 +9,7 @@ from typing import Literal
 import shapely
 from affine import Affine
 
-from scarpwatch.detection.coverage import remove_cloud
+from scarpwatch.detection.coverage import mark_cut_off, remove_cloud
 from scarpwatch.detection.dense import find_dense
 from scarpwatch.detection.findings import Heat, Landslide
 from scarpwatch.detection.instances.detector import find_instances, own_tiling
@@ -68,7 +68,11 @@ def analyse(
             raise UnsuitableImageError(
                 "Nothing could be analysed: the whole image is cloud, snow or white fill."
             )
-        missed = 1 - preview.analysed.mean() * frame.area / bounds.area
+        if cloud:
+            landslides = mark_cut_off(preview, landslides)
+        # Half a pixel along the edge of an area of interest is only rounding.
+        seen = image.analysed_px - cloud * frame.area + (bounds.length / 2 if scene.aoi else 0)
+        missed = 1 - seen / bounds.area
         yield Analysis(
             landslides,
             findings.outline_kind,
@@ -84,13 +88,13 @@ def _caveats(
     finest, coarsest = SERVED_PIXEL_SIZES_M
     if scene.pixel_size_m is None:
         yield (
-            f"The pixel size is not in the file, so {size:g} m was assumed and no areas are given. "
+            f"The pixel size is not known, so {size:g} m was assumed and no areas are given. "
             "Set pixel_size for a better result."
         )
     elif not finest * 0.9 <= size <= coarsest * 1.1:
         yield (
             f"The pixel size is {size:.3g} m. The model is made for {finest:g} to {coarsest:g} m, "
-            "so it may miss small landslides."
+            "so it is less reliable here."
         )
     if missed >= 0.005:
         causes = "no data, or a mask" + (", or what looks like cloud or snow" if cloud else "")

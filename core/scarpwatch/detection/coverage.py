@@ -1,5 +1,7 @@
 """How much of the scene could be looked at."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import shapely
@@ -32,6 +34,17 @@ def remove_cloud(preview: Preview, landslides: list[Landslide], pixel_size_m: fl
     hidden = (cloud > 0) & (preview.analysed > 0)
     preview.analysed[hidden] = 0
     return float(hidden.mean())
+
+
+def mark_cut_off(preview: Preview, landslides: list[Landslide]) -> list[Landslide]:
+    """Mark as truncated the landslides that lie beside ground that was not analysed."""
+    clear = cv2.erode(preview.analysed, np.ones((9, 9), np.uint8))
+    marked = []
+    for landslide in landslides:
+        x, y = np.concatenate(preview.rings(landslide.outline)).T
+        touches = not clear[y.clip(0, clear.shape[0] - 1), x.clip(0, clear.shape[1] - 1)].all()
+        marked.append(replace(landslide, truncated=landslide.truncated or touches))
+    return marked
 
 
 def footprint(preview: Preview) -> BaseGeometry:

@@ -12,9 +12,10 @@ from functools import partial
 import cv2
 import numpy as np
 
+from scarpwatch.detection.crowding import favour_crowds
 from scarpwatch.detection.findings import Findings, Landslide
+from scarpwatch.detection.looks import STRIDE
 from scarpwatch.detection.maps import (
-    STRIDE,
     blank_maps,
     brighten,
     scan,
@@ -65,7 +66,9 @@ def find_dense(
                 landslides, taken = combine(_trusted(landslides, CHIP_TRUST), trace_maps(maps), 1)
                 _show(taken, fine, maps, 1)
         on_failure.pop_all()
-    confident = [each for each in landslides if each.score >= (options.confidence or 0)]
+    confident = [
+        each for each in favour_crowds(landslides) if each.score >= (options.confidence or 0)
+    ]
     return Findings(confident, "mask", fine, STRIDE)
 
 

@@ -1,24 +1,20 @@
 """A dense model's maps for a whole scene, at one scale."""
 
-from functools import partial
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from scarpwatch.detection.looks import CELLS, STRIDE, look, look_again
 from scarpwatch.detection.sweep import Network, plan_tiles, sweep
 from scarpwatch.imagery.canvas import Canvas
-from scarpwatch.imagery.grid import BLOCK
 from scarpwatch.imagery.window import Window
 from scarpwatch.imagery.working import WorkingImage
 from scarpwatch.progress import Progress
 
-STRIDE = 4
 PROBABILITY, SCORE, ANALYSED = range(3)
-CORE_BLOCKS = 32
-MARGIN_BLOCKS = 3
+CORE_BLOCKS = 52
+MARGIN_BLOCKS = 2
 WHOLE_SIDE = 256
-SCORE_SHARE = 0.5
 
 
 def blank_maps(image: WorkingImage, reduction: int = 1) -> Canvas:
@@ -37,15 +33,16 @@ def scan(
     """Fill `maps` from the scene made `reduction` times smaller."""
     # A reduced window is read at full size first, so it is kept smaller.
     planned = plan_tiles(image, min(CORE_BLOCKS, 80 // reduction), MARGIN_BLOCKS, reduction)
-    cells = BLOCK // STRIDE // reduction
-    look = partial(_look, network, both_ways=reduction == 1)
-    for done, (tile, view, outputs) in enumerate(
-        sweep(image, planned, look, batch_size, reduction), 1
-    ):
+    cells = CELLS // reduction
+    swept = sweep(
+        image, planned, lambda batch: {"maps": look(network, batch)}, batch_size, reduction
+    )
+    for done, (tile, view, outputs) in enumerate(swept, 1):
+        values = outputs["maps"]
+        if reduction == 1:
+            values = look_again(network, view.pixels, values)
         core = tile.core.within(tile.seen).times(cells).slices
-        maps.write(
-            tile.core.times(cells), _stored(outputs["maps"][core], view.analysed(STRIDE)[core])
-        )
+        maps.write(tile.core.times(cells), _stored(values[core], view.analysed(STRIDE)[core]))
         progress(done / len(planned))
 
 
@@ -55,8 +52,8 @@ def scan_whole(image: WorkingImage, network: Network, fine: Canvas, maps: Canvas
     pixels, seen = image.preview.pixels[rows].copy(), image.preview.analysed[rows]
     pixels[seen == 0] = cv2.mean(pixels, np.ascontiguousarray(seen))[:3]
     method = cv2.INTER_AREA if pixels.size > 3 * WHOLE_SIDE**2 else cv2.INTER_LINEAR
-    square = cv2.resize(pixels, (WHOLE_SIDE, WHOLE_SIDE), interpolation=method)
-    values = _look(network, np.asarray(square)[None], both_ways=True)["maps"][0]
+    square = np.asarray(cv2.resize(pixels, (WHOLE_SIDE,) * 2, interpolation=method), np.uint8)
+    values = look_again(network, square, look(network, square[None])[0])
     x, y = WHOLE_SIDE / np.array(image.grid.size)
     placed = cv2.warpAffine(
         values,
@@ -77,24 +74,6 @@ def brighten(fine: Canvas, other: Canvas, reduction: int, cells: Window) -> None
     raised = np.minimum(heat[cells.within(around.times(reduction)).slices], layers[..., ANALYSED])
     layers[..., PROBABILITY] = np.maximum(layers[..., PROBABILITY], raised)
     fine.write(cells, layers)
-
-
-def _look(
-    network: Network, images: NDArray[np.uint8], both_ways: bool
-) -> dict[str, NDArray[np.float32]]:
-    """Probability and score on one grid. A second look, upside down, steadies both."""
-    outputs = network(images)
-    probability, score = outputs["probability"][:, 0], outputs["score"][:, 0]
-    if both_ways:
-        turned = network(np.stack([cv2.flip(each, -1) for each in images]))
-        probability = (probability + turned["probability"][:, 0, ::-1, ::-1]) / 2
-        score = (score + turned["score"][:, 0, ::-1, ::-1]) / 2
-    enlarged = np.stack([cv2.resize(each, probability.shape[:0:-1]) for each in score])
-    return {
-        "maps": np.stack(
-            [probability, probability + SCORE_SHARE * (enlarged - probability)], axis=-1
-        )
-    }
 
 
 def _stored(values: NDArray[np.floating], analysed: NDArray[np.bool_]) -> NDArray[np.uint8]:

@@ -7,10 +7,11 @@ import numpy as np
 import shapely
 
 from scarpwatch.detection.findings import Landslide
+from scarpwatch.detection.outlines import polygons_of
 
 NEAR_SCORE = 0.1
 # Known landslides that fill less of an offered outline than this are only pieces of it.
-FILLED_SHARE = 0.4
+FILLED_SHARE = 0.6
 UNSEEN_SCORE = 0.2
 
 
@@ -31,22 +32,33 @@ def combine(
     taken: list[Landslide] = []
     replaced: set[int] = set()
     for number, offer in sorted(enumerate(offered), key=lambda pair: -pair[1].score):
-        indices = [index for index in touching[number] if index not in replaced]
+        near = [index for index in touching[number] if index not in replaced]
+        indices = [index for index in near if _same_ground(offer, known[index])]
         rivals = [known[index] for index in indices]
-        if not rivals or _prevails(offer, rivals):
-            best = max((each.score for each in rivals), default=UNSEEN_SCORE)
-            score = best + weight * max(offer.score - best, 0)
-            taken.append(replace(offer, score=round(score, 4)))
-            replaced.update(indices)
+        if rivals and not _prevails(offer, rivals):
+            continue
+        outline = offer.outline
+        for index in set(near) - set(indices):
+            outline = polygons_of(outline - known[index].outline)
+        best = max((each.score for each in rivals), default=UNSEEN_SCORE)
+        score = best + weight * max(offer.score - best, 0)
+        taken.append(replace(offer, outline=outline, score=round(score, 4)))
+        replaced.update(indices)
     return [each for index, each in enumerate(known) if index not in replaced] + taken, taken
+
+
+def _same_ground(first: Landslide, second: Landslide) -> bool:
+    smaller = min(first.outline.area, second.outline.area)
+    return (first.outline & second.outline).area >= smaller / 2
 
 
 def _prevails(offer: Landslide, rivals: list[Landslide]) -> bool:
     area = offer.outline.area
-    filled = sum((each.outline & offer.outline).area for each in rivals) / area >= FILLED_SHARE
+    share = sum((each.outline & offer.outline).area for each in rivals) / area
     strong = [each for each in rivals if each.score >= offer.score - NEAR_SCORE]
-    blurs_neighbours = filled and len(strong) >= 2
+    blurs_neighbours = len(strong) >= 2 and share >= (FILLED_SHARE if len(strong) < 4 else 0.25)
     sees_only_a_part = any(each.outline.area > 2 * area for each in strong)
     if blurs_neighbours or sees_only_a_part:
         return False
-    return offer.score > max(each.score for each in rivals) - (0 if filled else NEAR_SCORE)
+    best = max(each.score for each in rivals)
+    return offer.score > best - (0 if share >= FILLED_SHARE else NEAR_SCORE)

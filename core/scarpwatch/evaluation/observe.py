@@ -1,17 +1,21 @@
 """Running a model over a labelled split, and keeping what the scores need."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from affine import Affine
 from numpy.typing import NDArray
 from pycocotools import mask as coco_mask
 from rasterio.features import rasterize
 
 from scarpwatch.detection.analysis import analyse
+from scarpwatch.detection.findings import Landslide
 from scarpwatch.errors import DatasetError, UnreadableImageError, UnsuitableImageError
 from scarpwatch.imagery.scene import open_scene
+from scarpwatch.imagery.window import Window
 from scarpwatch.labelled import LabelledImage, Region, read_each
 from scarpwatch.labels.sets import open_labelled
 from scarpwatch.models.runtime import Model
@@ -67,17 +71,19 @@ def _observe(item: LabelledImage, model: Model, options: JobOptions) -> Observat
         shape = scene.area.height, scene.area.width
         regions = item.read_regions(shape)
         with analyse(scene, model, options, ignore_progress) as analysis:
-            found = [
-                Shape(
-                    each.outline.bounds,
-                    encode(rasterize([each.outline], shape, dtype="uint8")),
-                    each.score,
-                )
-                for each in analysis.landslides
-            ]
+            found = [_found_shape(each, shape) for each in analysis.landslides]
     outlined = analysis.outline_kind == "mask" and all(region.outlined for region in regions)
     truths = [_as_shape(region, shape) for region in regions]
     return Observation(shape[1], shape[0], truths, found, outlined)
+
+
+def _found_shape(landslide: Landslide, shape: tuple[int, int]) -> Shape:
+    x0, y0, x1, y1 = landslide.outline.bounds
+    box = Window(int(x0), int(y0), math.ceil(x1), math.ceil(y1))
+    mask = np.zeros(shape, np.uint8, order="F")
+    place = Affine.translation(box.x0, box.y0)
+    mask[box.slices] = rasterize([landslide.outline], (box.height, box.width), transform=place)
+    return Shape((x0, y0, x1, y1), encode(mask), landslide.score)
 
 
 def _as_shape(region: Region, shape: tuple[int, int]) -> Shape:

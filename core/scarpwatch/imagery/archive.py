@@ -6,8 +6,12 @@ import zipfile
 import zlib
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from xml.etree import ElementTree
+
+import pyproj
 
 from scarpwatch.errors import UnreadableImageError, UnsuitableImageError
+from scarpwatch.imagery.raster import open_raster
 from scarpwatch.limits import MAX_ZIP_BYTES, MAX_ZIP_MEMBERS
 
 IMAGE_SUFFIXES = {".tif", ".tiff", ".jp2", ".png", ".jpg", ".jpeg"}
@@ -17,16 +21,19 @@ SIDE_FILES = {
     **dict.fromkeys([".tfw", ".tifw", ".tiffw", ".pgw", ".pngw", ".wld"], ".wld"),
     **dict.fromkeys([".jgw", ".jpgw", ".jpegw", ".j2w"], ".wld"),
     ".prj": ".prj",
+    ".aux.xml": ".notes",  # under its own name, GDAL would follow the paths in it
+    ".msk": ".img.msk",
     ".rpb": ".rpb",
     "_rpc.txt": "_rpc.txt",
 }
+QUALITY_LAYER = re.compile(r"QI_DATA/|_udm2?(_clip)?\.tif$")  # Sentinel-2's and Planet's
 SENTINEL_BAND = re.compile(r"(?:^|_)B(0[234])(?:_10m|_\(Raw\))?$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Unpacked:
     files: list[Path]  # one image, or the red, green and blue files
-    projection: Path | None
+    crs: pyproj.CRS | None  # from a side file
 
 
 def unpack(archive: Path, folder: Path) -> Unpacked:
@@ -46,10 +53,22 @@ def unpack(archive: Path, folder: Path) -> Unpacked:
                     _extract(zipped, member, folder / (file.stem + ending))
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise UnreadableImageError(
-            f"The ZIP is cut off, damaged or encrypted ({str(error)[:100]})."
+            f"The ZIP is cut off, damaged, encrypted or in Deflate64 ({str(error)[:100]})."
         ) from error
-    projection = files[0].with_suffix(".prj")
-    return Unpacked(files, projection if projection.exists() else None)
+    for mask in folder.glob("*.msk"):
+        open_raster(mask).close()  # GDAL will open it with any driver, so check it as an upload
+    return Unpacked(files, _side_crs(files[0]))
+
+
+def _side_crs(image: Path) -> pyproj.CRS | None:
+    projection, notes = image.with_suffix(".prj"), image.with_suffix(".notes")
+    try:
+        if projection.exists():
+            return pyproj.CRS.from_wkt(projection.read_text("utf-8-sig", "replace"))
+        text = ElementTree.parse(notes).findtext("SRS") if notes.exists() else None
+        return pyproj.CRS.from_wkt(text) if text else None
+    except (pyproj.exceptions.CRSError, ElementTree.ParseError, ValueError) as error:
+        raise UnreadableImageError("The .prj or .aux.xml file holds no CRS in WKT.") from error
 
 
 def _members(zipped: zipfile.ZipFile) -> dict[PurePosixPath, zipfile.ZipInfo]:
@@ -64,11 +83,15 @@ def _members(zipped: zipfile.ZipFile) -> dict[PurePosixPath, zipfile.ZipInfo]:
 
 
 def _choose_images(names: list[PurePosixPath]) -> list[PurePosixPath]:
-    images = [name for name in names if name.suffix.lower() in IMAGE_SUFFIXES]
+    images = [
+        name
+        for name in names
+        if name.suffix.lower() in IMAGE_SUFFIXES and not QUALITY_LAYER.search(str(name))
+    ]
     by_band = [
         (match[1], name)
         for name in images
-        if (match := SENTINEL_BAND.search(name.stem)) and "QI_DATA" not in name.parts
+        if (match := SENTINEL_BAND.search(name.stem)) and "landsat" not in name.name.lower()
     ]
     if sorted(band for band, _ in by_band) == ["02", "03", "04"]:
         return [name for _, name in sorted(by_band, reverse=True)]

@@ -9,15 +9,12 @@ from rasterio.io import DatasetReader
 from scarpwatch.errors import InvalidOptionError, UnsuitableImageError
 
 Rgb = tuple[int, int, int]
-# B4, B3 and B2 are red, green and blue on Sentinel-2 and Landsat 8, but not on every sensor.
-# So a bare "B4" counts only in the company that shows one of those two.
 COLOUR_NAMES = (
     r"(.*[\W_])?red( band)?|r",
     r"(.*[\W_])?green( band)?|g",
     r"(.*[\W_])?blue( band)?|b",
 )
-NUMBERED_NAMES = (r"(sr_)?b0?4", r"(sr_)?b0?3", r"(sr_)?b0?2")
-SENTINEL_OR_LANDSAT_8 = r"b0[234]|(sr_)?b0?8a?|b1[12]"
+NUMBERED_NAMES = ("b4", "b3", "b2")
 
 
 def choose_bands(dataset: DatasetReader, asked: str | None) -> Rgb:
@@ -63,12 +60,23 @@ def _is_on_or_off(dataset: DatasetReader, band: int) -> bool:
     return not values.size or bool(np.mean(values == values.max()) > 0.8)
 
 
+def _names(dataset: DatasetReader) -> list[str]:
+    """In lower case, and with "B04, central wavelength 665 nm" as "b4"."""
+    names = ((name or "").split(",")[0].strip().lower() for name in dataset.descriptions)
+    return [re.sub(r"^b0(?=\d)", "b", name) for name in names]
+
+
+def _is_sentinel_2(names: list[str]) -> bool:
+    """B4, B3 and B2 are red, green and blue there, but not on Landsat 7 or Gaofen.
+
+    A file that counts its bands from B1 could be from any sensor, unless it has B8A.
+    """
+    return "b8a" in names or ("b1" not in names and ("b8" in names or len(names) == 3))
+
+
 def _from_names(dataset: DatasetReader) -> Rgb | None:
-    names = [(name or "").strip().lower() for name in dataset.descriptions]
-    numbered = any(re.fullmatch(SENTINEL_OR_LANDSAT_8, name) for name in names) or (
-        set(names) == {"b2", "b3", "b4"}
-    )
-    for patterns in [COLOUR_NAMES, NUMBERED_NAMES] if numbered else [COLOUR_NAMES]:
+    names = _names(dataset)
+    for patterns in [COLOUR_NAMES, NUMBERED_NAMES] if _is_sentinel_2(names) else [COLOUR_NAMES]:
         red, green, blue = (
             [
                 number
@@ -88,10 +96,16 @@ def _from_tags(dataset: DatasetReader) -> Rgb | None:
     if not all(colour in tags for colour in wanted):
         # Three 8-bit bands are a picture. Whether they get tags depends only on the writer.
         untagged = set(tags) <= {ColorInterp.gray, ColorInterp.undefined}
-        plain = dataset.dtypes == ("uint8",) * 3 and not any(dataset.descriptions)
-        return (1, 2, 3) if untagged and plain else None
+        if not (untagged and dataset.dtypes == ("uint8",) * 3):
+            return None
+        tags = list(wanted)
     red, green, blue = (tags.index(colour) + 1 for colour in wanted)
-    # GDAL tags any four 8-bit bands as RGBA unasked. If the fourth is no alpha, that was a guess.
+    # GDAL tags 8-bit bands as RGB or RGBA unasked. Names, or a fourth that is no alpha, show that.
+    names = _names(dataset)
+    if any(
+        re.search(r"nir|infra|swir|^b([4-9]|\d\d)|^v[vh]", names[i - 1]) for i in (red, green, blue)
+    ):
+        return None
     default_tags = tags == [*wanted, ColorInterp.alpha]
     if default_tags and alpha_band(dataset, (red, green, blue)) is None:
         return None

@@ -17,6 +17,7 @@ from scarpwatch.errors import InvalidOptionError, UnsuitableImageError
 
 Points = NDArray[np.float64]  # (N, 2), x then y
 WGS84 = pyproj.CRS.from_epsg(4326)
+WGS84_RADIUS_M = 6378137.0
 EARTH_RADIUS_RANGE_M = (6.35e6, 6.40e6)
 
 
@@ -29,10 +30,6 @@ class Placement:
     from_crs: Callable[[Points], Points]
     approximate: bool
     profile: dict[str, Any]
-
-    @property
-    def position(self) -> Literal["exact", "approximate"]:
-        return "approximate" if self.approximate else "exact"
 
 
 class Georeference:
@@ -59,6 +56,12 @@ class Georeference:
                 "Correct its georeferencing."
             )
         self.frame = shapely.Polygon(corners)
+        self.unknown_datum = self._has_unknown_datum()
+
+    @property
+    def position(self) -> Literal["exact", "approximate"]:
+        """How far longitudes and latitudes can be trusted."""
+        return "approximate" if self.placement.approximate or self.unknown_datum else "exact"
 
     @property
     def crs_name(self) -> str:
@@ -103,6 +106,17 @@ class Georeference:
                 "{0:.4f} to {2:.4f} and latitude {1:.4f} to {3:.4f}.".format(*self.bbox)
             )
         return shapely.make_valid(shapely.transform(parts.segmentize(span / 64), self._to_pixels))
+
+    def _has_unknown_datum(self) -> bool:
+        """Where PROJ knows no shift it applies none. That is harmless only for a modern datum."""
+        ellipsoid = self.placement.crs.ellipsoid
+        if ellipsoid and ellipsoid.semi_major_metre == WGS84_RADIUS_M:
+            return False
+        self._project(self.centre)
+        description = self._transformer.description
+        if "unavailable" in description:  # it picks one of several operations for each point
+            description = self._transformer.get_last_used_operation().description
+        return "ballpark" in description.lower()
 
     def _project(self, pixels: Points) -> Points:
         x, y = self.placement.to_crs(pixels).T

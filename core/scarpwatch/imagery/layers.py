@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from rasterio.enums import MaskFlags, Resampling
 from rasterio.io import DatasetReader
 
-from scarpwatch.errors import UnsuitableImageError
+from scarpwatch.errors import InvalidOptionError, UnsuitableImageError
 from scarpwatch.imagery.bands import Rgb, alpha_band, choose_bands, is_palette
 from scarpwatch.imagery.raster import reporting_damage
 from scarpwatch.imagery.window import Window
@@ -17,6 +17,7 @@ from scarpwatch.imagery.window import Window
 # In 8 bits a shadow can be pure black too, so only a patch this wide counts as fill.
 FILL_PATCH = np.ones((9, 9), np.uint8)
 FEWEST_PICTURE_COLOURS = 16
+UNTAGGED_FILL = -9999.0  # or anything lower
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Layers:
         else:
             if len({(each.shape, each.transform, each.dtypes) for each in datasets}) > 1:
                 raise UnsuitableImageError("The ZIP's B02, B03 and B04 are not on one grid.")
+            if asked not in (None, "3,2,1", "4,3,2"):
+                raise InvalidOptionError("bands: leave it out for a ZIP of B02, B03 and B04.")
             self.numbers = (4, 3, 2)
             self._sources = [(each, [1]) for each in datasets]
         if is_palette(first):
@@ -87,8 +90,11 @@ class Layers:
         if None not in nodata:
             with np.errstate(over="ignore"):
                 missing = np.stack([band == tag for band, tag in zip(bands, nodata, strict=True)])
-            # In 8 bits, one band alone can reach the nodata value in shadow or glare.
-            valid &= ~(missing.all(axis=0) if bands.itemsize == 1 else missing.any(axis=0))
+            # One band alone can reach 0 in shadow, or 255 in glare.
+            natural = bands.itemsize == 1 or nodata[0] == 0
+            valid &= ~(missing.all(axis=0) if natural else missing.any(axis=0))
+        if bands.dtype.kind in "if":
+            valid &= bands[0] > UNTAGGED_FILL
         return valid
 
 

@@ -20,16 +20,31 @@ from scarpwatch.limits import MAX_BANDS, MAX_BLOCK_BYTES, MAX_PIXELS, MAX_SIDE_P
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
 
+CACHE_BYTES = 192 << 20
+
+
 def gdal_environment(*, side_files: bool = False) -> rasterio.Env:
     """`side_files` is only for a folder that holds nothing but what we unpacked into it."""
     return rasterio.Env(
         GDAL_DISABLE_READDIR_ON_OPEN="FALSE" if side_files else "EMPTY_DIR",
         GDAL_PAM_ENABLED="NO",
-        GDAL_CACHEMAX=192 << 20,
+        GDAL_CACHEMAX=CACHE_BYTES,
         GDAL_NUM_THREADS=str(usable_cpus()),
         # This shortcut returns a cut-off PNG without an error.
         GDAL_PNG_WHOLE_IMAGE_OPTIM="NO",
+        # Otherwise the missing part of a JPEG comes back as grey ground.
+        GDAL_ERROR_ON_LIBJPEG_WARNING="TRUE",
     )
+
+
+def room_for_blocks(datasets: list[DatasetReader]) -> rasterio.Env:
+    """A huge strip that did not fit GDAL's cache would be decoded again for every window."""
+    return rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES + sum(map(_block_bytes, datasets)))
+
+
+def _block_bytes(dataset: DatasetReader) -> int:
+    rows, columns = dataset.block_shapes[0]
+    return int(rows * columns * dataset.count * np.dtype(dataset.dtypes[0]).itemsize)
 
 
 def format_of(path: Path) -> str:
@@ -45,7 +60,11 @@ def reporting_damage() -> Iterator[None]:
     """Turn GDAL's errors into ours, with the root cause and without the server's paths."""
     try:
         yield
-    except (RasterioError, CPLE_BaseError, CRSError, UnicodeDecodeError) as error:
+    except UnicodeDecodeError as error:
+        raise UnreadableImageError(
+            "The image's CRS name or band names are not in UTF-8. Save it again with plain names."
+        ) from error
+    except (RasterioError, CPLE_BaseError, CRSError) as error:
         cause: BaseException = error
         while cause.__cause__:
             cause = cause.__cause__
@@ -82,7 +101,7 @@ def _check_header(dataset: DatasetReader) -> None:
     if dataset.dtypes[0].startswith("complex"):
         raise UnsuitableImageError("The image holds complex numbers; radar is not supported.")
     rows, columns = dataset.block_shapes[0]
-    if rows * columns * dataset.count * np.dtype(dataset.dtypes[0]).itemsize > MAX_BLOCK_BYTES:
+    if _block_bytes(dataset) > MAX_BLOCK_BYTES:
         raise UnsuitableImageError(
             f"The image is stored in blocks of {columns:,} x {rows:,} px, each over "
             f"{MAX_BLOCK_BYTES >> 20} MiB. Save it tiled: gdal_translate -of COG."

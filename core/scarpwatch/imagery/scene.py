@@ -9,16 +9,23 @@ from pathlib import Path
 import numpy as np
 import pyproj
 from rasterio.io import DatasetReader
+from shapely import box
 from shapely.geometry.base import BaseGeometry
 
-from scarpwatch.errors import InvalidOptionError, UnreadableImageError, UnsuitableImageError
+from scarpwatch.errors import InvalidOptionError, UnsuitableImageError
 from scarpwatch.imagery.archive import unpack
 from scarpwatch.imagery.cloud_mask import open_cloud_mask
 from scarpwatch.imagery.exif import upright
 from scarpwatch.imagery.formats import ZIP
 from scarpwatch.imagery.georeference import Georeference, find_placement
-from scarpwatch.imagery.layers import Layers
-from scarpwatch.imagery.raster import format_of, gdal_environment, open_raster, reporting_damage
+from scarpwatch.imagery.layers import Layers, Values
+from scarpwatch.imagery.raster import (
+    format_of,
+    gdal_environment,
+    open_raster,
+    reporting_damage,
+    room_for_blocks,
+)
 from scarpwatch.imagery.window import Window
 from scarpwatch.limits import MAX_PIXEL_SIZE_M, MIN_PIXEL_SIZE_M, MIN_SIDE_PX
 from scarpwatch.options import JobOptions
@@ -35,6 +42,16 @@ class Scene:
     clouds: DatasetReader | None = None  # on the scene's own grid
     warnings: list[str] = field(default_factory=list)
 
+    def read(self, window: Window, thin: int = 1) -> Values:
+        """As `Layers.read`, less the ground under the cloud mask."""
+        values = self.layers.read(window, thin)
+        if self.clouds is None:
+            return values
+        with reporting_damage():
+            where = (window.y0, window.y1), (window.x0, window.x1)
+            clear = self.clouds.read(1, window=where, out_shape=values.valid.shape) == 0
+        return Values(values.bands, values.valid & clear)
+
 
 @contextmanager
 def open_scene(path: Path, options: JobOptions, cloud_mask: Path | None = None) -> Iterator[Scene]:
@@ -44,9 +61,12 @@ def open_scene(path: Path, options: JobOptions, cloud_mask: Path | None = None) 
         files, side_crs = [path], None
         if zipped:
             unpacked = unpack(path, Path(stack.enter_context(tempfile.TemporaryDirectory())))
-            files = unpacked.files
-            side_crs = _read_projection(unpacked.projection) if unpacked.projection else None
+            files, side_crs = unpacked.files, unpacked.crs
+        elif not str(path.absolute()).isprintable():  # rasterio takes only names in UTF-8
+            files = [Path(stack.enter_context(tempfile.TemporaryDirectory()), "image")]
+            files[0].symlink_to(path.absolute())
         datasets = [stack.enter_context(open_raster(file)) for file in files]
+        stack.enter_context(room_for_blocks(datasets))
         with reporting_damage():
             placement = find_placement(datasets[0], side_crs)
             if placement is None:
@@ -63,6 +83,8 @@ def open_scene(path: Path, options: JobOptions, cloud_mask: Path | None = None) 
             if georeference is None:
                 raise InvalidOptionError("aoi: the image is not georeferenced.")
             scene.aoi = georeference.area_in_pixels(options.aoi)
+            if scene.aoi.area > 1.01 * (scene.aoi & box(*scene.area)).area:
+                scene.warnings.append("Part of the area of interest lies outside the image.")
         if cloud_mask:
             scene.clouds = stack.enter_context(open_cloud_mask(cloud_mask, first, placement))
         yield scene
@@ -77,6 +99,7 @@ def _settle_scale(scene: Scene, given: float | None) -> None:
     if scene.georeference is None:
         scene.pixel_size_m = (given, given) if given else None
         if not scene.layers.dataset.transform.is_identity:
+            scene.pixel_size_m = scene.pixel_size_m or _local_pixel_size(scene.layers.dataset)
             scene.warnings.append(
                 "The image has a grid but no CRS on the Earth, so positions are in pixels only."
             )
@@ -99,10 +122,22 @@ def _settle_scale(scene: Scene, given: float | None) -> None:
             "Positions are approximate: they come from control points or RPCs, with no terrain "
             "correction. On steep ground they can be off by hundreds of metres."
         )
+    if scene.georeference.unknown_datum:
+        scene.warnings.append(
+            "Longitudes and latitudes are approximate: no shift from this datum to WGS 84 is "
+            "known here, so they can be off by tens or hundreds of metres. The GeoPackage and "
+            "Shapefile are in the image's own CRS, and are not affected."
+        )
 
 
-def _read_projection(path: Path) -> pyproj.CRS:
-    try:
-        return pyproj.CRS.from_wkt(path.read_text("utf-8-sig", "replace"))
-    except pyproj.exceptions.CRSError as error:
-        raise UnreadableImageError("The .prj file does not hold a CRS in WKT.") from error
+def _local_pixel_size(dataset: DatasetReader) -> tuple[float, float] | None:
+    """From a site grid, such as a drone survey's, which has a unit but no place."""
+    crs = pyproj.CRS.from_wkt(dataset.crs.to_wkt()) if dataset.crs else None
+    if crs is None or not crs.is_engineering:
+        return None
+    across, down = (size * crs.axis_info[0].unit_conversion_factor for size in dataset.res)
+    return (
+        (across, down)
+        if MIN_PIXEL_SIZE_M <= min(across, down) <= max(across, down) <= MAX_PIXEL_SIZE_M
+        else None
+    )

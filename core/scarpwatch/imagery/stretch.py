@@ -33,7 +33,7 @@ class Stretch:
     def apply(self, bands: NDArray[Any]) -> NDArray[np.uint8]:
         """From (3, H, W) values to (3, H, W) levels."""
         if bands.dtype == np.uint8:
-            return np.stack([cv2.LUT(band, self._tables[i][:256]) for i, band in enumerate(bands)])
+            return np.stack([cv2.LUT(band, self._byte_tables[i]) for i, band in enumerate(bands)])
         if bands.dtype == np.uint16:
             return np.stack([self._tables[i].take(band) for i, band in enumerate(bands)])
         return np.stack([self._levels(band, i) for i, band in enumerate(bands)])
@@ -41,6 +41,10 @@ class Stretch:
     @cached_property
     def _tables(self) -> list[NDArray[np.uint8]]:
         return [self._levels(np.arange(1 << 16), band) for band in range(3)]
+
+    @cached_property
+    def _byte_tables(self) -> list[NDArray[np.uint8]]:
+        return [self._levels(np.arange(256), band) for band in range(3)]
 
     def _levels(self, values: NDArray[Any], band: int) -> NDArray[np.uint8]:
         black, white = float(self.black[band]), float(self.white[band])
@@ -57,7 +61,7 @@ def fit_stretch(patches: NDArray[np.float64], zero: NDArray[np.float64]) -> Stre
     )
     dark, median = np.percentile(usual, [1, 50], axis=1)
     span = median - dark
-    if _is_overcast(patches, dark, median):
+    if _is_overcast(usual, dark, median):
         return Stretch(zero, zero + median * 1.1, 0.3)
     if (span <= 0).any():
         return Stretch(zero, zero + np.maximum(median, 1e-6) * 255 / MEDIAN_LEVEL)
@@ -76,19 +80,25 @@ def fit_stretch(patches: NDArray[np.float64], zero: NDArray[np.float64]) -> Stre
 
 
 def _is_overcast(
-    patches: NDArray[np.float64], dark: NDArray[np.float64], median: NDArray[np.float64]
+    pixels: NDArray[np.float64], dark: NDArray[np.float64], median: NDArray[np.float64]
 ) -> bool:
-    """Flat, colourless and smooth. Stretched like land, it would pass for ground found clear."""
-    flat = (dark > 0.7 * median).all() and median.max() < 1.12 * median.min()
-    grey = patches.mean(axis=1)
-    # Means of 4 x 4 pixels, so that the sensor's noise is not taken for texture.
-    coarse = grey.reshape(len(grey), -1, 4, grey.shape[2] // 4, 4).mean(axis=(2, 4))
-    texture = np.percentile(np.abs(np.diff(coarse, 2)).mean(axis=(1, 2)), 90)
-    return bool(flat and texture <= 0.008 * median.mean())
+    """Pale grey in every shade. Stretched like land, it would pass for ground found clear."""
+    if (dark <= 0.5 * median).any() or median.max() > 1.15 * median.min():
+        return False
+    # Means of 8 pixels, so that the sensor's noise is not taken for colour.
+    shades = pixels.reshape(3, -1, 8).mean(axis=2) / median[:, None]
+    grey = shades.mean(axis=0)
+    return bool((shades - grey).std() <= max(0.08 * grey.std(), 0.002))
 
 
 def _land(patches: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Patches without sea and cloud, which are smooth; and those less the very bright ones."""
+    colour = patches.mean(axis=(2, 3))
+    level = colour.mean(axis=1)
+    white = (np.ptp(colour, axis=1) < 0.12 * level) & (level > 2 * abs(np.percentile(level, 1)))
+    # Where most of a scene is cloud, even billowing cloud, only the gaps in it count.
+    if white.mean() > 0.5:
+        patches = patches[~white]
     grey = patches.mean(axis=1)
     brightness = np.maximum(np.median(grey, axis=(1, 2)), 1e-9)
     # A median of steps is blind to a shore or a cloud's edge that crosses the patch.

@@ -1,9 +1,10 @@
-"""A thinned read of a scene, to choose its stretch."""
+"""A thinned read of a whole scene, to choose its stretch."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scarpwatch.imagery.layers import Layers
+from scarpwatch.errors import UnreadableImageError
+from scarpwatch.imagery.scene import Scene
 from scarpwatch.imagery.stretch import Stretch, fit_stretch
 from scarpwatch.imagery.window import Window, tiles
 
@@ -11,56 +12,62 @@ PATCH = 16
 SPOT = 64
 SPOTS_A_SIDE = (16, 48)  # the second is for a scene that is nearly all fill
 ENOUGH_PATCHES = 200
-NEARLY_WHITE = 180
 LEAST_SCENE_PIXELS = 1_100_000
+DIM_LEVEL = 48
 
 
-def choose_stretch(layers: Layers, area: Window) -> Stretch | None:
+def choose_stretch(scene: Scene) -> Stretch:
     """A scene is stretched whatever its type, so that its bit depth cannot change the result.
 
-    A small 8-bit picture is left as it is (None): it may be mostly landslide, and is no guide.
+    A small 8-bit picture is left as it is, unless it is dim. It may be mostly landslide, so its
+    own levels are no guide.
     """
-    small = area.width * area.height < LEAST_SCENE_PIXELS
-    if small and layers.dtype == np.uint8:
-        return None
+    area = scene.area
     for spots in SPOTS_A_SIDE:
-        patches = _sample(layers, area, spots)
+        patches = _sample(scene, spots)
         if len(patches) >= ENOUGH_PATCHES or max(area.width, area.height) <= spots * SPOT:
             break
-    if not len(patches):
-        patches = _any_data(layers, area)
-    if not len(patches):
-        return None
-    for factor in (1, 257, 256, 1 / 255) if small else ():  # 8 bits, saved in a wider type
-        levels = patches / factor
-        if 64 <= levels.max() < 255.5 and np.abs(levels - levels.round().clip(0)).max() < 1e-3:
-            return Stretch.linear(255 * factor)
-    if layers.dtype == np.uint8 and np.percentile(patches, 10) > NEARLY_WHITE:
-        return None  # cloud or snow all over, which must stay white to be known as such
-    return fit_stretch(patches, layers.zero)
-
-
-def _sample(layers: Layers, area: Window, spots: int) -> NDArray[np.float64]:
-    """The spots depend on the area alone, so tiles and strips give the same stretch."""
-    width, height = min(SPOT, area.width), min(SPOT, area.height)
-    xs = np.linspace(area.x0, area.x1 - width, min(spots, -(-area.width // SPOT)), dtype=int)
-    ys = np.linspace(area.y0, area.y1 - height, min(spots, -(-area.height // SPOT)), dtype=int)
-    windows = [Window(x, y, x + width, y + height) for y in ys.tolist() for x in xs.tolist()]
-    return np.concatenate([_patches(layers, window) for window in windows])
-
-
-def _any_data(layers: Layers, area: Window) -> NDArray[np.float64]:
-    """Search all of the area for a sliver of data that the spots missed."""
+    # The spots can miss a sliver of data.
     for window in tiles(area, area.width, 2 * SPOT):
-        if len(patches := _patches(layers, window)):
+        if len(patches):
             break
-    return patches
+        patches = _patches(scene, window, least_valid=1)
+    if not len(patches):
+        return Stretch.linear(255)
+    if area.width * area.height < LEAST_SCENE_PIXELS:
+        for factor in 1, 257, 256, 1 / 255:  # 8 bits, also when saved in a wider type
+            levels = patches / factor
+            if DIM_LEVEL <= levels.max() < 255.5 and np.abs(levels - levels.round()).max() < 1e-3:
+                return Stretch.linear(255 * factor)
+    return fit_stretch(patches, scene.layers.zero)
 
 
-def _patches(layers: Layers, window: Window) -> NDArray[np.float64]:
-    values = layers.read(window)
+def _sample(scene: Scene, spots: int) -> NDArray[np.float64]:
+    """The spots depend on the scene's size alone, so tiles and strips give the same stretch."""
+    area = scene.area
+    if area.width * area.height <= (spots * SPOT) ** 2:
+        return _patches(scene, area)
+    width, height = min(SPOT, area.width), min(SPOT, area.height)
+    xs = np.linspace(0, area.width - width, min(spots, -(-area.width // SPOT)), dtype=int)
+    ys = np.linspace(0, area.height - height, min(spots, -(-area.height // SPOT)), dtype=int)
+    windows = [Window(x, y, x + width, y + height) for y in ys.tolist() for x in xs.tolist()]
+    return np.concatenate([_patches(scene, window) for window in windows])
+
+
+def _patches(scene: Scene, window: Window, least_valid: int = 128) -> NDArray[np.float64]:
+    """(N, 3, PATCH, PATCH), with any gaps at the patch's own mean."""
+    try:
+        values = scene.read(window)
+    except UnreadableImageError:
+        if scene.aoi is None:
+            raise
+        return np.empty((0, 3, PATCH, PATCH))  # damage outside the area of interest is no harm
     rows, columns = window.height // PATCH, window.width // PATCH
     whole = slice(rows * PATCH), slice(columns * PATCH)
-    valid = values.valid[whole].reshape(rows, PATCH, columns, PATCH).mean(axis=(1, 3)) == 1
+    valid = values.valid[whole].reshape(rows, PATCH, columns, PATCH).swapaxes(1, 2)
     cut = values.bands[:, *whole].reshape(3, rows, PATCH, columns, PATCH).transpose(1, 3, 0, 2, 4)
-    return np.asarray(cut[valid], np.float64)
+    chosen = valid.sum(axis=(2, 3)) >= least_valid
+    patches, valid = cut[chosen].astype(np.float64), valid[chosen][:, None]
+    if valid.all():
+        return np.asarray(patches)
+    return np.where(valid, patches, patches.mean(axis=(2, 3), where=valid, keepdims=True))

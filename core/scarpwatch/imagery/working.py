@@ -17,7 +17,6 @@ from shapely import box
 from scarpwatch.imagery.canvas import Canvas
 from scarpwatch.imagery.grid import BLOCK, Grid
 from scarpwatch.imagery.preview import Preview
-from scarpwatch.imagery.raster import reporting_damage
 from scarpwatch.imagery.scene import Scene
 from scarpwatch.imagery.stretch import Stretch
 from scarpwatch.imagery.survey import choose_stretch
@@ -26,6 +25,7 @@ from scarpwatch.progress import Progress
 
 CHUNK_PIXELS = 4 << 20
 CONTEXT_BLOCKS = 4
+GAP_WINDOW = (9, 9)
 # The fourth layer. Ground just outside the area of interest is shown to the network as context.
 HIDDEN, CONTEXT, ANALYSED = 0, 1, 2
 
@@ -54,6 +54,7 @@ class WorkingImage:
             bounds = Window(int(west), int(north), math.ceil(east), math.ceil(south))
             self.blocks = grid.blocks_of(bounds).grown(CONTEXT_BLOCKS).clipped(grid.blocks)
         self.preview = Preview(scene.area)
+        self.analysed_px = 0.0  # in source pixels
         self.occupied = np.zeros((grid.blocks.height, grid.blocks.width), bool)
         # Enlarging waits until a window is read, so the scratch file never outgrows the source.
         self._steps = min(grid.step_x, BLOCK), min(grid.step_y, BLOCK)
@@ -61,7 +62,7 @@ class WorkingImage:
         self.canvas = Canvas(stored.width, stored.height, 4)
 
     def load(self, progress: Progress) -> None:
-        stretch = choose_stretch(self.scene.layers, self.grid.source_window(self.blocks))
+        stretch = choose_stretch(self.scene)
         chunks = self._chunks()
         for number, blocks in enumerate(chunks, 1):
             self._load_chunk(blocks, stretch)
@@ -97,16 +98,18 @@ class WorkingImage:
             ]
         return chunks[::-1] if grid.flipped else chunks
 
-    def _load_chunk(self, blocks: Window, stretch: Stretch | None) -> None:
+    def _load_chunk(self, blocks: Window, stretch: Stretch) -> None:
         grid = self.grid
         window = grid.source_window(blocks)
-        values = self.scene.layers.read(window, grid.thin)
+        values = self.scene.read(window, grid.thin)
         if not values.valid.any():
             return
-        levels = stretch.apply(values.bands) if stretch else values.bands
-        pixels = np.asarray(cv2.merge(list(levels)))
-        visible = values.valid & ~self._cloudy(window, values.valid.shape)
+        pixels = np.asarray(cv2.merge(list(stretch.apply(values.bands))))
+        visible = _close_gaps(pixels, values.valid)
         analysed = visible & self._wanted(window, visible.shape)
+        self.analysed_px += (
+            np.count_nonzero(analysed) / analysed.size * window.width * window.height
+        )
         self.preview.paste(window, pixels, analysed)
 
         state = visible.view(np.uint8) + analysed.view(np.uint8)
@@ -129,13 +132,6 @@ class WorkingImage:
         rows = (stored[..., 3] == ANALYSED).reshape(blocks.height, -1, size[0]).any(axis=1)
         self.occupied[blocks.slices] = rows.reshape(blocks.height, blocks.width, -1).any(axis=2)
 
-    def _cloudy(self, window: Window, shape: tuple[int, ...]) -> NDArray[np.bool_]:
-        if self.scene.clouds is None:
-            return np.zeros(shape, bool)
-        with reporting_damage():
-            where = (window.y0, window.y1), (window.x0, window.x1)
-            return np.asarray(self.scene.clouds.read(1, window=where, out_shape=shape) != 0)
-
     def _wanted(self, window: Window, shape: tuple[int, ...]) -> NDArray[np.bool_]:
         if self.scene.aoi is None:
             return np.ones(shape, bool)
@@ -143,3 +139,18 @@ class WorkingImage:
             window.width / shape[1], 0, window.x0, 0, window.height / shape[0], window.y0
         )
         return np.asarray(rasterize([self.scene.aoi], shape, transform=place, dtype="uint8") > 0)
+
+
+def _close_gaps(pixels: NDArray[np.uint8], valid: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Fill specks and thin lines of missing data from around them, in place; return what shows.
+
+    Left hidden, each speck would blank a whole cell of the network's output.
+    """
+    if valid.all():
+        return valid
+    weight = cv2.blur(valid.view(np.uint8) * np.uint8(255), GAP_WINDOW)
+    gaps = ~valid & (weight > 0.62 * 255)
+    if gaps.any():
+        around = cv2.blur(cv2.copyTo(pixels, valid.view(np.uint8)), GAP_WINDOW)
+        pixels[gaps] = (around[gaps] * (255 / weight[gaps, None])).clip(0, 255)
+    return np.asarray(valid | gaps)

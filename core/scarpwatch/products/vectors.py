@@ -42,7 +42,7 @@ def write_vectors(
     georeference: Georeference,
 ) -> None:
     placement = georeference.placement
-    rows = [_row(detection, placement.position) for detection in detections]
+    rows = [_row(detection, georeference.position) for detection in detections]
     outlines = np.array(outlines_px, object)
     _write_csv(folder / "detections.csv", rows)
     _write_geojson(folder / "detections.geojson", rows, in_lonlat(outlines, georeference))

@@ -1,6 +1,7 @@
 import pytest
 from shapely import box
 
+from scarpwatch.detection.crowding import favour_crowds
 from scarpwatch.detection.findings import Landslide
 from scarpwatch.detection.scales import combine
 
@@ -26,3 +27,19 @@ def strip(x0, x1, score):
 def test_combine(known, offered, expected):
     found, _ = combine([strip(*each) for each in known], [strip(*each) for each in offered], 0.5)
     assert found == [strip(*each) for each in expected]
+
+
+def test_a_landslide_that_an_offer_only_touches_stays():
+    found, _ = combine([strip(0, 100, 0.9)], [strip(99, 180, 0.8)], 0.5)
+    assert [(each.outline.bounds[::2], each.score) for each in found] == [
+        ((0, 100), 0.9),
+        ((100, 180), 0.5),
+    ]
+
+
+def test_only_a_crowd_raises_scores():
+    crowd = [strip(x, x + 10, 0.7) for x in range(0, 180, 20)]
+    pair = [strip(2000, 2010, 0.7), strip(2020, 2030, 0.7)]
+    scores = [each.score for each in favour_crowds(crowd + pair)]
+    assert min(scores[:-2]) > 0.8 and scores[-2:] == [0.7, 0.7]
+    assert favour_crowds([]) == []

@@ -9,11 +9,17 @@ from affine import Affine
 from rasterio.enums import ColorInterp
 
 from scarpwatch.errors import InvalidOptionError, UnsuitableImageError
-from tests.core.ground import SCARS, UTM, SoilFinder, assert_finds, draw, run, save
+from tests.core.ground import SCARS, UTM, SoilFinder, assert_finds, draw, outlines, run, save
 
 SEEN = np.broadcast_to(np.arange(500) >= 200, (380, 500))
 ALPHA = SEEN.astype(np.uint8) * 255
 FIVE_BANDS = [*map(ColorInterp, (3, 4, 5)), ColorInterp.undefined, ColorInterp.alpha]
+
+
+def billows(side):
+    rng = np.random.default_rng(0)
+    shade = sum(cv2.resize(rng.normal(0, 0.04, (n, n)), (side, side)) for n in (6, 25, 100, 400))
+    return (1 + shade[..., None]) * [0.97, 0.98, 1]
 
 
 def filled(value, dtype):
@@ -27,6 +33,7 @@ def filled(value, dtype):
         (filled(255, np.uint8), {"nodata": 255}),
         (filled(0, np.uint16) * 9, {}),
         (filled(-9999, np.int16), {"nodata": -9999}),
+        (filled(-9999, np.int16), {}),
         (filled(np.nan, np.float32) / 777, {}),
         (np.dstack([draw(), ALPHA]), {}),
         (np.dstack([draw(), ALPHA]), {"driver": "PNG"}),
@@ -36,7 +43,18 @@ def filled(value, dtype):
             {"edit": lambda file: setattr(file, "colorinterp", FIVE_BANDS)},
         ),
     ],
-    ids=["black", "white", "zero", "nodata", "nan", "alpha", "png", "mask", "fifth band"],
+    ids=[
+        "black",
+        "white",
+        "zero",
+        "nodata",
+        "untagged",
+        "nan",
+        "alpha",
+        "png",
+        "mask",
+        "fifth band",
+    ],
 )
 def test_missing_data(tmp_path, pixels, how):
     result = run(save(tmp_path / "a", pixels, **how), bands="1,2,3")
@@ -104,7 +122,7 @@ def aoi(x0, y0, x1, y1):
 def test_aoi_cuts_outlines_and_limits_the_work(tmp_path):
     path = save(tmp_path / "a.tif", draw(width=2500, height=2000), tiled=True, **UTM)
     model = SoilFinder()
-    result = run(path, model, aoi=aoi(100, -50, 400, 400))
+    result = run(path, model, aoi=aoi(100, 0, 400, 400))
     assert_finds(result, [(100, 40, 160, 100), SCARS[1]])
     assert sorted(each.truncated for each in result.detections) == [False, True]
     assert result.analysed_fraction == pytest.approx(300 * 400 / 5e6, rel=0.01)
@@ -120,10 +138,35 @@ def test_aoi_that_cannot_apply(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "level"), [(np.uint8, 235), (np.uint16, 7000), (np.float32, 0.7)]
+    ("dtype", "level"), [(np.uint8, 195), (np.uint16, 7000), (np.float32, 0.7)]
 )
 def test_an_overcast_scene_is_not_reported_as_clear(tmp_path, dtype, level):
-    billows = cv2.resize(np.random.default_rng(0).uniform(0.88, 1.05, (12, 12)), (1200, 1200))
-    cloud = (billows[..., None] * [0.97, 0.98, 1] * level).astype(dtype)
+    cloud = (billows(1200) * level).astype(dtype)
     with pytest.raises(UnsuitableImageError, match="cloud"):
         run(save(tmp_path / "a", cloud, **UTM), bands="1,2,3")
+
+
+def test_a_gap_in_the_cloud_is_still_analysed(tmp_path):
+    scars = [(500, 20, 600, 70)]
+    scene = (billows(1200) * 7000).astype(np.uint16)
+    scene[:90] = draw(scars, 1200, 90).astype(np.uint16) * 8
+    path = save(tmp_path / "a", scene, **UTM)
+    result = run(path, bands="1,2,3")
+    assert_finds(result, scars)
+    assert result.analysed_fraction == pytest.approx(0.075, abs=0.01)
+    with pytest.raises(UnsuitableImageError, match="cloud"):
+        run(path, bands="1,2,3", aoi=aoi(400, 500, 800, 900))
+
+
+@pytest.mark.parametrize("dtype", [np.uint16, np.int16, np.float64])
+def test_specks_and_lines_of_missing_data_cost_no_landslide(tmp_path, dtype):
+    ground = draw().astype(dtype) * 9
+    ground[np.random.default_rng(0).random((380, 500)) < 0.1] = ground[8::16] = 0
+    result = run(save(tmp_path / "a", ground, nodata=0), bands="1,2,3")
+    assert_finds(result)
+    assert sum(each.area for each in outlines(result)) == pytest.approx(10_800, rel=0.1)
+
+
+def test_an_aoi_beyond_the_image_is_reported(tmp_path):
+    result = run(save(tmp_path / "a", draw(), **UTM), aoi=aoi(100, -900, 400, 300))
+    assert result.warnings == ["Part of the area of interest lies outside the image."]

@@ -1,10 +1,12 @@
 """The same ground gives the same landslides, however it was saved."""
 
+import os
 import zipfile
 
 import numpy as np
 import pyproj
 import pytest
+import rasterio
 from PIL import Image
 from rasterio.enums import ColorInterp
 
@@ -95,7 +97,9 @@ def test_bands_from_colour_tags(tmp_path):
     assert_finds(run(blue_first(tmp_path, lambda file: setattr(file, "colorinterp", tags))))
 
 
-@pytest.mark.parametrize("names", [(None,) * 4, ("B1", "B2", "B3", "B4")])
+@pytest.mark.parametrize(
+    "names", [(None,) * 4, ("B1", "B2", "B3", "B4"), ("B01", "B02", "B03", "B04")]
+)
 def test_unknown_band_order_is_asked_for(tmp_path, names):
     path = blue_first(tmp_path, lambda file: setattr(file, "descriptions", names))
     with pytest.raises(InvalidOptionError, match="`bands`"):
@@ -151,3 +155,36 @@ def test_zip_of_two_scenes_is_ambiguous(tmp_path):
     scene = save(tmp_path / "a.tif", GROUND).read_bytes()
     with pytest.raises(UnsuitableImageError, match=r"a\.tif, b\.tif"):
         run(zipped(tmp_path, {"a.tif": scene, "b.tif": scene}))
+
+
+@pytest.mark.parametrize(
+    "names", [("nir", "red", "green"), ("B8", "B4", "B3"), tuple(f"B{n}" for n in range(1, 9))]
+)
+def test_names_that_show_false_colour_or_any_sensor_are_not_guessed_at(tmp_path, names):
+    pixels = np.dstack([GROUND] * 3)[..., : len(names)]
+    path = save(tmp_path / "a", pixels, edit=lambda file: setattr(file, "descriptions", names))
+    with pytest.raises(InvalidOptionError, match="`bands`"):
+        run(path)
+
+
+def test_zip_with_arcgis_notes_and_a_mask_file(tmp_path):
+    valid = np.broadcast_to(np.arange(500) >= 200, (380, 500))
+    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=False):
+        path = save(tmp_path / "a.tif", GROUND, edit=lambda file: file.write_mask(valid))
+    members = {
+        "a.tif": path.read_bytes(),
+        "a.tif.msk": (tmp_path / "a.tif.msk").read_bytes(),
+        "a.tfw": "1\n0\n0\n-1\n520000.5\n3019999.5\n",
+        "a.tif.aux.xml": f"<PAMDataset><SRS>{pyproj.CRS(UTM['crs']).to_wkt()}</SRS></PAMDataset>",
+        "a_udm2.tif": b"quality",
+    }
+    result = run(zipped(tmp_path, members))
+    assert result.image.crs == UTM["crs"]
+    assert_finds(result, SCARS[1:])
+
+
+@pytest.mark.parametrize("folder", [os.fsdecode("滑坡".encode("gbk")), "urgent!"])
+def test_any_folder_name(tmp_path, folder):
+    path = save(tmp_path / "a.tif", GROUND, **UTM)
+    (tmp_path / folder).mkdir()
+    assert_finds(run(path.rename(tmp_path / folder / "a.tif")))

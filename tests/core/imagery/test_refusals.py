@@ -105,3 +105,10 @@ def test_real_unsuitable_rasters(tmp_path, shared_data, name, cause):
     (tmp_path / "a").symlink_to(shared_data / "rasters" / f"{name}.tif")
     with pytest.raises(ScarpwatchError, match=cause):
         run(tmp_path / "a")
+
+
+def test_cut_off_jpeg_with_its_end_marker(tmp_path):
+    path = save(tmp_path / "a", draw(), "JPEG")
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 3] + b"\xff\xd9")
+    with pytest.raises(UnreadableImageError, match="cut off"):
+        run(path)

@@ -13,7 +13,7 @@ REFLECTANCE = ((PICTURE / 255) ** 2 * 5000).astype(np.uint16)
 
 def shown(tmp_path, pixels, **how):
     with open_scene(save(tmp_path / "a", pixels, **how), JobOptions(bands="1,2,3")) as scene:
-        stretch = choose_stretch(scene.layers, scene.area)
+        stretch = choose_stretch(scene)
     return stretch.apply(pixels.transpose(2, 0, 1)).transpose(1, 2, 0).astype(int)
 
 

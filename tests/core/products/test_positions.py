@@ -114,3 +114,17 @@ def test_the_files_pixel_size_outranks_the_option(tmp_path):
     result = run(save(tmp_path / "a", draw(), **UTM), pixel_size=10)
     assert result.image.pixel_size_m == pytest.approx(1, abs=0.001)
     assert "pixel_size 10 was not used" in result.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("crs", "position"), [("EPSG:2380", "approximate"), ("EPSG:27700", "exact")]
+)
+def test_a_datum_with_no_known_shift_is_approximate(tmp_path, crs, position):
+    grid = Affine(1, 0, 500_000, 0, -1, 3_000_000 if crs == "EPSG:2380" else 200_000)
+    assert run(save(tmp_path / "a", draw(), crs=crs, transform=grid)).image.position == position
+
+
+def test_a_site_grid_gives_areas_but_no_place(tmp_path):
+    site = {"crs": 'LOCAL_CS["site",UNIT["metre",1]]', "transform": Affine.scale(0.5, -0.5)}
+    result = run(save(tmp_path / "a", draw(), **site))
+    assert (result.image.crs, result.image.pixel_size_m) == (None, 0.5)
