@@ -156,7 +156,8 @@ def _inside_bare_scar(chip: Chip) -> Array | None:
 
 
 def _plot_of_land(rng: Generator) -> Array:
-    corners = cv2.boxPoints((rng.uniform(0, SIDE, 2), rng.uniform(15, 90, 2), rng.uniform(0, 90)))
+    centre, sides = rng.uniform(0, SIDE, 2).tolist(), rng.uniform(15, 90, 2).tolist()
+    corners = cv2.boxPoints((centre, sides, rng.uniform(0, 90)))
     corners = (corners + rng.normal(0, 3, (4, 2))).astype(np.int32)
     return cv2.fillPoly(np.zeros((SIDE, SIDE), np.uint8), [corners], (1,))
 

@@ -12,6 +12,7 @@ from scarpwatch.detection.outlines import polygons_of
 NEAR_SCORE = 0.1
 # Known landslides that fill less of an offered outline than this are only pieces of it.
 FILLED_SHARE = 0.6
+LEAST_SHARE = 0.3
 UNSEEN_SCORE = 0.2
 
 
@@ -35,7 +36,7 @@ def combine(
         near = [index for index in touching[number] if index not in replaced]
         indices = [index for index in near if _same_ground(offer, known[index])]
         rivals = [known[index] for index in indices]
-        if rivals and not _prevails(offer, rivals):
+        if rivals and not (_prevails(offer, rivals) and (weight == 1 or _borne_out(offer, rivals))):
             continue
         outline = offer.outline
         for index in set(near) - set(indices):
@@ -52,11 +53,24 @@ def _same_ground(first: Landslide, second: Landslide) -> bool:
     return (first.outline & second.outline).area >= smaller / 2
 
 
+def _borne_out(offer: Landslide, rivals: list[Landslide]) -> bool:
+    """One small scar in a village does not make the village a landslide."""
+    best = max(each.score for each in rivals)
+    sure = [each for each in rivals if each.score >= best - 2 * NEAR_SCORE]
+    return _share(offer, sure) >= LEAST_SHARE
+
+
+def _share(offer: Landslide, rivals: list[Landslide]) -> float:
+    return sum((each.outline & offer.outline).area for each in rivals) / offer.outline.area
+
+
 def _prevails(offer: Landslide, rivals: list[Landslide]) -> bool:
     area = offer.outline.area
-    share = sum((each.outline & offer.outline).area for each in rivals) / area
+    share = _share(offer, rivals)
     strong = [each for each in rivals if each.score >= offer.score - NEAR_SCORE]
-    blurs_neighbours = len(strong) >= 2 and share >= (FILLED_SHARE if len(strong) < 4 else 0.25)
+    blurs_neighbours = len(strong) >= 2 and share >= (
+        FILLED_SHARE if len(strong) < 4 else LEAST_SHARE
+    )
     sees_only_a_part = any(each.outline.area > 2 * area for each in strong)
     if blurs_neighbours or sees_only_a_part:
         return False

@@ -70,4 +70,5 @@ def _patches(scene: Scene, window: Window, least_valid: int = 128) -> NDArray[np
     patches, valid = cut[chosen].astype(np.float64), valid[chosen][:, None]
     if valid.all():
         return np.asarray(patches)
-    return np.where(valid, patches, patches.mean(axis=(2, 3), where=valid, keepdims=True))
+    means = patches.mean(axis=(2, 3), where=valid, keepdims=True)
+    return np.asarray(np.where(valid, patches, means))
