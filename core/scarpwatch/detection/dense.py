@@ -22,7 +22,7 @@ from scarpwatch.detection.maps import (
     scan_whole,
 )
 from scarpwatch.detection.regions import Evidence, trace_regions
-from scarpwatch.detection.scales import combine
+from scarpwatch.detection.scales import combine, judge_coarse, judge_whole
 from scarpwatch.imagery.canvas import Canvas
 from scarpwatch.imagery.window import Window
 from scarpwatch.imagery.working import WorkingImage
@@ -37,7 +37,7 @@ PEAK_REACH = 8  # cells
 # Each reduction, the least area that it may offer in working pixels, and its share of the work.
 COARSE_SCANS = ((2, 70**2, 0.11), (4, 180**2, 0.04), (8, 360**2, 0.02))
 COARSE_TRUST = 0.93
-COARSE_WEIGHT = 0.4
+OUTGROWN_SIDE = 110  # in the reduced scene's pixels
 CHIP_TRUST = 0.88
 
 
@@ -58,12 +58,15 @@ def find_dense(
                 scan(image, model.run, model.batch_size, reduction, maps, part)
                 traced = _trusted(trace_maps(maps, reduction), COARSE_TRUST)
                 large = [each for each in traced if each.outline.area >= least_area]
-                landslides, taken = combine(landslides, large, COARSE_WEIGHT)
+                judge = partial(judge_coarse, (OUTGROWN_SIDE * reduction) ** 2)
+                landslides, taken = combine(landslides, large, judge)
                 _show(taken, fine, maps, reduction)
         if image.scene.aoi is None and is_chip(*image.grid.size):
             with blank_maps(image) as maps:
                 scan_whole(image, model.run, fine, maps)
-                landslides, taken = combine(_trusted(landslides, CHIP_TRUST), trace_maps(maps), 1)
+                landslides, taken = combine(
+                    _trusted(landslides, CHIP_TRUST), trace_maps(maps), judge_whole
+                )
                 _show(taken, fine, maps, 1)
         on_failure.pop_all()
     confident = [

@@ -1,6 +1,7 @@
 """Choosing between the outlines that two looks give for the same ground."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -10,42 +11,72 @@ from scarpwatch.detection.findings import Landslide
 from scarpwatch.detection.outlines import polygons_of
 
 NEAR_SCORE = 0.1
-# Known landslides that fill less of an offered outline than this are only pieces of it.
-FILLED_SHARE = 0.6
-LEAST_SHARE = 0.3
 UNSEEN_SCORE = 0.2
+COARSE_WEIGHT = 0.4
+# Shares of an offered outline that known landslides fill.
+BORNE_OUT, FILLED, COMPLETE = 0.3, 0.6, 0.85
+
+# Given an offer and the known landslides on its ground: its score if it replaces them, else None.
+Judge = Callable[[Landslide, list[Landslide]], float | None]
 
 
 def combine(
-    known: list[Landslide], offered: list[Landslide], weight: float
+    known: list[Landslide], offered: list[Landslide], judge: Judge
 ) -> tuple[list[Landslide], list[Landslide]]:
-    """All landslides, none overlapping, and those of `offered` that were taken.
-
-    `weight` is an offer's share in its own score. The rest is what was known of that ground, so
-    that a coarse look, which mistakes whole villages and quarries, cannot convince alone.
-    """
+    """All landslides, none overlapping, and those of `offered` that were taken."""
     outlines = np.array([each.outline for each in known], object)
     offers = np.array([each.outline for each in offered], object)
     touching = defaultdict(list)
-    for offer, index in shapely.STRtree(outlines).query(offers, "intersects").T.tolist():
-        touching[offer].append(index)
+    for number, index in shapely.STRtree(outlines).query(offers, "intersects").T.tolist():
+        touching[number].append(index)
 
     taken: list[Landslide] = []
     replaced: set[int] = set()
     for number, offer in sorted(enumerate(offered), key=lambda pair: -pair[1].score):
         near = [index for index in touching[number] if index not in replaced]
-        indices = [index for index in near if _same_ground(offer, known[index])]
-        rivals = [known[index] for index in indices]
-        if rivals and not (_prevails(offer, rivals) and (weight == 1 or _borne_out(offer, rivals))):
+        rivals = [index for index in near if _same_ground(offer, known[index])]
+        score = judge(offer, [known[index] for index in rivals])
+        if score is None:
             continue
         outline = offer.outline
-        for index in set(near) - set(indices):
+        for index in set(near) - set(rivals):
             outline = polygons_of(outline - known[index].outline)
-        best = max((each.score for each in rivals), default=UNSEEN_SCORE)
-        score = best + weight * max(offer.score - best, 0)
-        taken.append(replace(offer, outline=outline, score=round(score, 4)))
-        replaced.update(indices)
+        if not outline.is_empty:
+            taken.append(replace(offer, outline=outline, score=round(score, 4)))
+            replaced.update(rivals)
     return [each for index, each in enumerate(known) if index not in replaced] + taken, taken
+
+
+def judge_whole(offer: Landslide, rivals: list[Landslide]) -> float | None:
+    """For the look at a whole chip."""
+    if rivals and not _prevails(offer, rivals, FILLED):
+        return None
+    return max(each.score for each in [offer, *rivals])
+
+
+def judge_coarse(outgrown_area: float, offer: Landslide, rivals: list[Landslide]) -> float | None:
+    """For a smaller scale. It mistakes whole villages and quarries, so it cannot convince alone.
+
+    Beyond `outgrown_area` the finer scales draw ragged outlines, so it has an easier case.
+    """
+    best = max((each.score for each in rivals), default=UNSEEN_SCORE)
+    if rivals:
+        sure = [each for each in rivals if each.score >= best - 2 * NEAR_SCORE]
+        enough = COMPLETE if offer.outline.area > outgrown_area else FILLED
+        if _share(offer, sure) < BORNE_OUT or not _prevails(offer, rivals, enough):
+            return None
+    return best + COARSE_WEIGHT * max(offer.score - best, 0)
+
+
+def _prevails(offer: Landslide, rivals: list[Landslide], enough: float) -> bool:
+    """Rivals that fill less than `enough` of the offer are only pieces of it."""
+    share = _share(offer, rivals)
+    strong = [each for each in rivals if each.score >= offer.score - NEAR_SCORE]
+    blurs_neighbours = len(strong) >= 2 and share >= (enough if len(strong) < 4 else BORNE_OUT)
+    sees_only_a_part = any(each.outline.area > 2 * offer.outline.area for each in strong)
+    if blurs_neighbours or sees_only_a_part:
+        return False
+    return offer.score > max(each.score for each in rivals) - (0 if share >= enough else NEAR_SCORE)
 
 
 def _same_ground(first: Landslide, second: Landslide) -> bool:
@@ -53,26 +84,5 @@ def _same_ground(first: Landslide, second: Landslide) -> bool:
     return (first.outline & second.outline).area >= smaller / 2
 
 
-def _borne_out(offer: Landslide, rivals: list[Landslide]) -> bool:
-    """One small scar in a village does not make the village a landslide."""
-    best = max(each.score for each in rivals)
-    sure = [each for each in rivals if each.score >= best - 2 * NEAR_SCORE]
-    return _share(offer, sure) >= LEAST_SHARE
-
-
 def _share(offer: Landslide, rivals: list[Landslide]) -> float:
     return sum((each.outline & offer.outline).area for each in rivals) / offer.outline.area
-
-
-def _prevails(offer: Landslide, rivals: list[Landslide]) -> bool:
-    area = offer.outline.area
-    share = _share(offer, rivals)
-    strong = [each for each in rivals if each.score >= offer.score - NEAR_SCORE]
-    blurs_neighbours = len(strong) >= 2 and share >= (
-        FILLED_SHARE if len(strong) < 4 else LEAST_SHARE
-    )
-    sees_only_a_part = any(each.outline.area > 2 * area for each in strong)
-    if blurs_neighbours or sees_only_a_part:
-        return False
-    best = max(each.score for each in rivals)
-    return offer.score > best - (0 if share >= FILLED_SHARE else NEAR_SCORE)
