@@ -38,7 +38,7 @@ class PatchFinder(SoilFinder):
             labels, boxes = label_landslides(image[..., 0] > image[..., 1])
             outputs["scores"][row, : len(boxes)] = 0.9
             outputs["boxes"][row, : len(boxes)] = boxes
-            outputs["heat"][row, 0] = 0.1 * (labels[4::8, 4::8] > 0)
+            outputs["heat"][row, 0] = labels[4::8, 4::8] > 0
             for patch in range(len(boxes)):
                 cover = (labels == patch + 1).reshape(height // 4, 4, -1, 4).mean((1, 3))
                 prototypes[row, patch] = 8 * cover - 4

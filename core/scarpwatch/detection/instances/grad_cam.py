@@ -11,7 +11,7 @@ from scarpwatch.imagery.window import Window
 
 STRIDE = 8
 # The same for every look: scaled to its own peak, a tile with nothing in it would glow.
-HALF_HEAT = 4.0
+HALF_HEAT = 40.0
 FADE_CELLS = 2
 
 
