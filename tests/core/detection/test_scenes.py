@@ -65,3 +65,11 @@ def test_the_shipped_model_finds_the_samples_scars(tmp_path, scarpnet):
     inside = shapely.contains_xy(shapely.union_all(outlines(result)), *np.nonzero(mask)[::-1])
     assert inside.mean() > 0.85
     assert sum(each.area for each in outlines(result)) < 1.3 * mask.sum()
+
+
+def test_a_real_large_landslide_is_one_detection(tmp_path, shared_data, scarpnet):
+    (tmp_path / "a").symlink_to(shared_data / "scenes" / "mine-one-large-slide.jpg")
+    head_to_toe = shapely.LineString([(950, 700), (1150, 950), (1300, 1250)])
+    (found,) = [each for each in outlines(run(tmp_path / "a", scarpnet)) if each & head_to_toe]
+    assert found.contains(head_to_toe)
+    assert 200_000 < found.area < 450_000
