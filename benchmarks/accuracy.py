@@ -45,6 +45,8 @@ def main() -> None:
         split = f"{name}/{'val' if name == 'jiuzhaigou' else arguments.split}"
         seen = observe_split(arguments.data / split, model, JobOptions(pixel_size=size))
         scores = score(seen, model.manifest.default_confidence).model_dump()
+        if name == "bijie_scenes":
+            scores["background_alarm_rate"] = None  # it is a rate for chips
         cells = [
             "-" if scores[key] is None else f"{100 * scores[key]:.1f}" for key in COLUMNS.values()
         ]

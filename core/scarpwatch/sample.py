@@ -52,7 +52,7 @@ def draw_sample(seed: int = 7) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
 
 def write_sample(path: Path) -> None:
     picture, _ = draw_sample()
-    cv2.putText(picture, NOTICE, (16, HEIGHT - 16), cv2.FONT_HERSHEY_SIMPLEX, 0.6, (235, 235, 235))
+    cv2.putText(picture, NOTICE, (16, HEIGHT - 16), cv2.FONT_HERSHEY_SIMPLEX, 0.6, (130, 215, 140))
     path.parent.mkdir(parents=True, exist_ok=True)
     with rasterio.open(
         path, "w", "GTiff", WIDTH, HEIGHT, 3, CRS, GRID, "uint8", compress="deflate", tiled=True

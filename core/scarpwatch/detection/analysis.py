@@ -19,12 +19,12 @@ from scarpwatch.imagery.grid import Grid
 from scarpwatch.imagery.preview import Preview
 from scarpwatch.imagery.scene import Scene
 from scarpwatch.imagery.working import WorkingImage
+from scarpwatch.models.manifest import Manifest
 from scarpwatch.models.runtime import Model
 from scarpwatch.options import JobOptions
 from scarpwatch.progress import Progress, part_of
 
 DETECTORS = {"dense": own_tiling(find_dense), "boxes": find_instances, "masks": find_instances}
-SERVED_PIXEL_SIZES_M = (0.5, 10.0)
 
 
 @dataclass(frozen=True)
@@ -78,14 +78,16 @@ def analyse(
             findings.outline_kind,
             Heat(findings.heat, grid.to_source @ Affine.scale(findings.heat_stride)),
             preview,
-            [*scene.warnings, *_caveats(scene, preview, size, missed, cloud)],
+            [*scene.warnings, *_caveats(scene, model.manifest, preview, size, missed, cloud)],
         )
 
 
 def _caveats(
-    scene: Scene, preview: Preview, size: float, missed: float, cloud: float
+    scene: Scene, manifest: Manifest, preview: Preview, size: float, missed: float, cloud: float
 ) -> Iterator[str]:
-    finest, coarsest = SERVED_PIXEL_SIZES_M
+    learned = [data.pixel_size_m for data in manifest.training_data] or [size]
+    # Imagery up to the working size is resampled to what the network saw in training.
+    finest, coarsest = min(0.5, *learned), max(manifest.scale.pixel_size_m, *learned)
     if scene.pixel_size_m is None:
         yield (
             f"The pixel size is not known, so {size:g} m was assumed and no areas are given. "

@@ -31,13 +31,13 @@ from scarpwatch.options import JobOptions
 from scarpwatch.progress import Progress, part_of
 from scarpwatch.scale import is_chip
 
-OUTLINE_SHARE = 0.55
+OUTLINE_SHARE = 0.48
 LEAST_OUTLINE_LEVEL = 0.3
-PEAK_REACH = 8  # cells
+PEAK_REACH = 12  # cells
 # Each reduction, the least area that it may offer in working pixels, and its share of the work.
 COARSE_SCANS = ((2, 70**2, 0.11), (4, 180**2, 0.04), (8, 360**2, 0.02))
 COARSE_TRUST = 0.93
-OUTGROWN_SIDE = 110  # in the reduced scene's pixels
+SHOWN_FROM_SCORE = 0.45
 CHIP_TRUST = 0.88
 
 
@@ -58,8 +58,7 @@ def find_dense(
                 scan(image, model.run, model.batch_size, reduction, maps, part)
                 traced = _trusted(trace_maps(maps, reduction), COARSE_TRUST)
                 large = [each for each in traced if each.outline.area >= least_area]
-                judge = partial(judge_coarse, (OUTGROWN_SIDE * reduction) ** 2)
-                landslides, taken = combine(landslides, large, judge)
+                landslides, taken = combine(landslides, large, partial(judge_coarse, reduction))
                 _show(taken, fine, maps, reduction)
         if image.scene.aoi is None and is_chip(*image.grid.size):
             with blank_maps(image) as maps:
@@ -81,6 +80,8 @@ def trace_maps(maps: Canvas, reduction: int = 1) -> list[Landslide]:
 
 def _show(taken: list[Landslide], fine: Canvas, maps: Canvas, reduction: int) -> None:
     for each in taken:
+        if each.score < SHOWN_FROM_SCORE:
+            continue
         cells = Window(*map(int, each.outline.bounds)).over(STRIDE).grown(3 * reduction)
         brighten(fine, maps, reduction, cells.clipped(fine.area))
 

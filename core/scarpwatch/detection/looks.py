@@ -43,7 +43,8 @@ def look_again(network: Network, pixels: NDArray[np.uint8], first: Maps) -> Maps
         second = _upside_down(network, pixels[window.times(BLOCK).slices])
         own = (groups[window.slices] == group).repeat(CELLS, axis=0).repeat(CELLS, axis=1)
         part = steadied[window.times(CELLS).slices]
-        np.copyto(part, (part + second) / 2, where=own[..., None])
+        # Cut out of a wide bare slope, any patch looks like a scar. Capped, it cannot become one.
+        np.copyto(part, (part + np.minimum(second, 2 * part)) / 2, where=own[..., None])
     return steadied
 
 

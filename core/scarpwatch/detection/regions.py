@@ -27,12 +27,12 @@ def trace_regions(
     stride: int,
     side: int = 512,
 ) -> list[Landslide]:
-    """One landslide for each 8-connected region of cells, scored by its best cell.
+    """One landslide for each 8-connected region of cells, scored halfway from its mean to its peak.
 
     `read` is asked for cells up to one beyond `area`, so that outlines reach the edge.
     """
     parts: list[list[shapely.Polygon]] = []
-    scores: list[float] = []
+    tallies: list[list[float]] = []
     truncated: list[bool] = []
     groups = _Groups()
     seams: dict[tuple[int, int], int] = {}
@@ -46,9 +46,7 @@ def trace_regions(
         count, numbered = cv2.connectedComponents(inside.view(np.uint8), connectivity=8)
         labels = np.asarray(numbered, np.int32)
         first = len(parts) - 1
-        best = np.zeros(count)
-        np.maximum.at(best, labels[inside], evidence.score[inside].astype(float).round(4))
-        scores += best[1:].tolist()
+        tallies += _tally(evidence.score, labels, count)
         truncated += (np.bincount(labels[evidence.at_edge], minlength=count)[1:] > 0).tolist()
         parts += _contours(evidence.excess, labels, count, window, stride)
         inside[1:-1, 1:-1] = False
@@ -61,12 +59,24 @@ def trace_regions(
         members[groups.root(region)].append(region)
     landslides = []
     for group in members.values():
-        score = max(scores[region] for region in group)
+        peaks, totals, cells = zip(*(tallies[region] for region in group), strict=True)
+        score = round((max(peaks) + sum(totals) / max(sum(cells), 1)) / 2, 4)
         polygons = [polygon for region in group for polygon in parts[region]]
         if polygons:
             outline = polygons[0] if len(polygons) == 1 else shapely.union_all(polygons)
             landslides.append(Landslide(outline, score, any(truncated[i] for i in group)))
     return landslides
+
+
+def _tally(score: NDArray[np.floating], labels: NDArray[np.int32], count: int) -> list[list[float]]:
+    """Each label's peak score, total score and cells, less the row and column of the next piece."""
+    inside = labels[:-1, :-1] > 0
+    owners, values = labels[:-1, :-1][inside], score[:-1, :-1][inside].astype(float)
+    peaks = np.zeros(count)
+    np.maximum.at(peaks, owners, values)
+    columns = peaks, np.bincount(owners, values, count), np.bincount(owners, minlength=count)
+    tallies: list[list[float]] = np.column_stack(columns)[1:].tolist()
+    return tallies
 
 
 def _contours(

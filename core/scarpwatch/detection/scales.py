@@ -14,7 +14,10 @@ NEAR_SCORE = 0.1
 UNSEEN_SCORE = 0.2
 COARSE_WEIGHT = 0.4
 # Shares of an offered outline that known landslides fill.
-BORNE_OUT, FILLED, COMPLETE = 0.3, 0.6, 0.85
+CROWDED, FILLED, COMPLETE = 0.3, 0.6, 0.85
+# The coarser the scan, the more of its outline the finer ones must bear out.
+BORNE_OUT = {2: 0.08, 4: 0.22, 8: 0.3}
+OUTGROWN_SIDE = 110  # in the reduced scene's pixels
 
 # Given an offer and the known landslides on its ground: its score if it replaces them, else None.
 Judge = Callable[[Landslide, list[Landslide]], float | None]
@@ -54,16 +57,16 @@ def judge_whole(offer: Landslide, rivals: list[Landslide]) -> float | None:
     return max(each.score for each in [offer, *rivals])
 
 
-def judge_coarse(outgrown_area: float, offer: Landslide, rivals: list[Landslide]) -> float | None:
+def judge_coarse(reduction: int, offer: Landslide, rivals: list[Landslide]) -> float | None:
     """For a smaller scale. It mistakes whole villages and quarries, so it cannot convince alone.
 
-    Beyond `outgrown_area` the finer scales draw ragged outlines, so it has an easier case.
+    Beyond OUTGROWN_SIDE the finer scales draw ragged outlines, so it has an easier case.
     """
     best = max((each.score for each in rivals), default=UNSEEN_SCORE)
     if rivals:
         sure = [each for each in rivals if each.score >= best - 2 * NEAR_SCORE]
-        enough = COMPLETE if offer.outline.area > outgrown_area else FILLED
-        if _share(offer, sure) < BORNE_OUT or not _prevails(offer, rivals, enough):
+        enough = COMPLETE if offer.outline.area > (OUTGROWN_SIDE * reduction) ** 2 else FILLED
+        if _share(offer, sure) < BORNE_OUT[reduction] or not _prevails(offer, rivals, enough):
             return None
     return best + COARSE_WEIGHT * max(offer.score - best, 0)
 
@@ -72,7 +75,7 @@ def _prevails(offer: Landslide, rivals: list[Landslide], enough: float) -> bool:
     """Rivals that fill less than `enough` of the offer are only pieces of it."""
     share = _share(offer, rivals)
     strong = [each for each in rivals if each.score >= offer.score - NEAR_SCORE]
-    blurs_neighbours = len(strong) >= 2 and share >= (enough if len(strong) < 4 else BORNE_OUT)
+    blurs_neighbours = len(strong) >= 2 and share >= (enough if len(strong) < 4 else CROWDED)
     sees_only_a_part = any(each.outline.area > 2 * offer.outline.area for each in strong)
     if blurs_neighbours or sees_only_a_part:
         return False

@@ -7,7 +7,7 @@ from scarpwatch.detection.crowding import favour_crowds
 from scarpwatch.detection.findings import Landslide
 from scarpwatch.detection.scales import combine, judge_coarse, judge_whole
 
-COARSE = partial(judge_coarse, 1000)
+COARSE = partial(judge_coarse, 4)
 
 
 def strip(x0, x1, score):
@@ -26,7 +26,7 @@ def strip(x0, x1, score):
         ([(0, 70, 0.6)], [(0, 90, 0.9)], [(0, 90, 0.72)]),
         ([(0, 40, 0.9)], [(0, 90, 0.5)], [(0, 40, 0.9)]),
         ([(0, 10, 0.7)], [(0, 90, 0.8)], [(0, 10, 0.7)]),
-        ([(0, 140, 0.8)], [(0, 200, 0.75)], [(0, 200, 0.8)]),
+        ([(0, 14_000, 0.8)], [(0, 20_000, 0.75)], [(0, 20_000, 0.8)]),
     ],
     ids=[
         "none",

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 import shapely
 
+from scarpwatch.models.runtime import Model
+from scarpwatch.models.store import ModelStore
 from scarpwatch.sample import draw_sample
 from tests.core.ground import FOREST, UTM, SoilFinder, assert_finds, draw, outlines, run, save
 
@@ -73,3 +75,10 @@ def test_a_real_large_landslide_is_one_detection(tmp_path, shared_data, scarpnet
     (found,) = [each for each in outlines(run(tmp_path / "a", scarpnet)) if each & head_to_toe]
     assert found.contains(head_to_toe)
     assert 200_000 < found.area < 450_000
+
+
+@pytest.mark.parametrize(("name", "warned"), [("scarpnet", False), ("mpes-yolo", True)])
+def test_a_model_warns_of_pixels_coarser_than_it_learned(tmp_path, name, warned):
+    model = Model(ModelStore().get(name), "cpu")
+    result = run(save(tmp_path / "a", draw([], 128, 128)), model, pixel_size=10)
+    assert any("less reliable" in warning for warning in result.warnings) == warned
