@@ -91,7 +91,8 @@ def main() -> None:
             seed=arguments.seed,
             **known[row],
         )
-        model = Model(trained(config, arguments.out / recipe / row), load_settings().device)
+        run = arguments.out / recipe / f"{config.epochs:g}-epochs" / row
+        model = Model(trained(config, run), load_settings().device)
         options = JobOptions(pixel_size=arguments.pixel_size)
         chips = observe_split(arguments.data, model, options, split=arguments.split)
         cells = [row]

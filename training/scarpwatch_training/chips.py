@@ -5,6 +5,8 @@ from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
+from PIL.TiffImagePlugin import BITSPERSAMPLE, TiffImageFile
 
 from scarpwatch.errors import DatasetError, InvalidOptionError
 from scarpwatch.labelled import LabelledImage, Region, label_landslides, read_each, read_picture
@@ -45,6 +47,13 @@ def _load_chip(labelled: TrainingSet, scale: WorkingScale, item: LabelledImage) 
     picture = read_picture(item.image)
     if picture.mode not in {"RGB", "RGBA", "P"}:
         raise DatasetError(f"{item.image} has mode {picture.mode}; training needs 8-bit RGB.")
+    with Image.open(item.image) as stored:
+        # Pillow would keep only the high byte, which turns reflectance black.
+        if isinstance(stored, TiffImageFile) and max(stored.tag_v2.get(BITSPERSAMPLE, (8,))) > 8:
+            raise DatasetError(
+                f"{item.image} has more than 8 bits. Save it as 8-bit RGB, or give its labels as "
+                "a vector inventory."
+            )
     pixels = np.asarray(picture.convert("RGB"))
     regions = item.read_regions((picture.height, picture.width))
     owners = _numbered(regions, (picture.height, picture.width))

@@ -59,6 +59,11 @@ class TrainingConfig(Method, frozen=True, extra="forbid"):
     def _check_range(self) -> Self:
         if self.scale_range[0] > self.scale_range[1]:
             raise ValueError("scale_range: give the smaller side first")
+        if self.multi_scale and not self.scale_range[0] <= self.crop <= self.scale_range[1]:
+            raise ValueError(
+                f"crop: {self.crop} is the size that is served, so it must lie within "
+                f"--scale-range {self.scale_range[0]} {self.scale_range[1]}"
+            )
         return self
 
     @property

@@ -76,10 +76,10 @@ def read_coco(path: Path, folders: list[Path]) -> list[LabelledImage]:
 
 def _landslides(document: _Document, path: Path) -> list[_Annotation]:
     used = {annotation.category_id for annotation in document.annotations}
-    if len(used) <= 1:
-        return document.annotations
-    names = {each.id: each.name for each in document.categories if each.id in used}
+    names = {each.id: each.name for each in document.categories}
     wanted = {key for key, name in names.items() if name.strip().lower().startswith("landslide")}
+    if not wanted and len(used) <= 1:
+        return document.annotations
     if not wanted:
         found = ", ".join(sorted(names.get(key, key) for key in used))
         raise DatasetError(f'{path} has several categories ({found}). Name one "landslide".')

@@ -48,14 +48,22 @@ def _read_mask(path: Path, shape: Shape) -> NDArray[np.bool_]:
     # A palette's indices are the classes; its colours are only for display.
     values = np.asarray(picture if len(picture.getbands()) == 1 else picture.convert("RGBA"))
     if values.ndim == 3:
-        values = values[..., :3].max(axis=2) * (values[..., 3] > 127)
+        opaque = values[..., 3] > 127
+        values = values[..., :3].max(axis=2) * opaque
+        if not values.any() and not opaque.all():  # black ink on a transparent layer
+            values = opaque.astype(np.uint8)
+    elif picture.mode == "P":
+        shade = np.asarray(picture.convert("L"))
+        # Unless an editor has sorted black and white into another order.
+        if values.any() and (shade[values == 0] == 255).any() and not shade[values > 0].any():
+            values = shade
     if values.shape != shape:
         raise DatasetError(
             f"{path} is {values.shape[1]} x {values.shape[0]} px, "
             f"but its image is {shape[1]} x {shape[0]} px."
         )
     marks = np.unique(values[values > 0])
-    if len(marks) > 1 and (len(marks) <= FEW_VALUES or 1 < marks[-1] < 128):
+    if len(marks) > 1 and (len(marks) <= FEW_VALUES or 1 < marks[-1] < 128 or _has_ids(values)):
         shown = ", ".join(f"{mark:g}" for mark in marks[:FEW_VALUES])
         raise DatasetError(
             f"{path} holds several values ({shown}), so it is unclear which are landslides. "
@@ -63,3 +71,13 @@ def _read_mask(path: Path, shape: Shape) -> NDArray[np.bool_]:
         )
     # Half the peak reads 0/1 and 0/255 masks alike, and soft edges too.
     return np.asarray(values > marks.max(initial=0) / 2)
+
+
+def _has_ids(values: NDArray[np.number]) -> bool:
+    """Whether a flat patch lies below half the peak. A soft edge is never flat."""
+    peak = float(values.max())
+    faint = (values > peak / 16) & (values <= peak / 2)
+    inner = values[1:-1, 1:-1]
+    around = values[:-2, 1:-1], values[2:, 1:-1], values[1:-1, :-2], values[1:-1, 2:]
+    flat = faint[1:-1, 1:-1] & np.all([inner == each for each in around], axis=0)
+    return bool(flat.sum() >= FEW_VALUES)

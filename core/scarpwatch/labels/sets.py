@@ -71,8 +71,9 @@ def _labelled_images(folder: Path) -> list[LabelledImage]:
         raise DatasetError(f"{home} holds no PNG, JPEG or TIFF images.")
     if _beside(home, "masks").is_dir():
         return pair_with_masks(images, _beside(home, "masks"))
-    if _beside(home, "labels").is_dir() and not files_in(_beside(home, "labels"), IMAGE_SUFFIXES):
-        return pair_with_text(images, _beside(home, "labels"))
+    labels = _beside(home, "labels")
+    if labels.is_dir() and label_files(labels):
+        return pair_with_text(images, labels)
     root = folder.parents[1] if folder.parent.name == "images" else folder.parent
     documents = [*files_in(folder, {".json"}), *files_in(folder / "annotations", {".json"})] or [
         path for path in files_in(root / "annotations", {".json"}) if folder.name in path.stem
@@ -80,6 +81,11 @@ def _labelled_images(folder: Path) -> list[LabelledImage]:
     documents = [path for path in documents if path.name.startswith("instances")] or documents
     if len(documents) == 1:
         return read_coco(documents[0], [home, folder, root])
+    if documents:
+        raise DatasetError(
+            f"{folder} has several COCO files ({', '.join(path.name for path in documents)}). "
+            "Put each split's images in a folder of its own, such as images/train."
+        )
     if label_files(home):
         return pair_with_text(images, home)
     raise DatasetError(
