@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
+import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
@@ -14,9 +16,17 @@ def report_fault(message: str) -> None:
     err.print(f"error: {message}", style="red")
 
 
-def progress_bar() -> Progress:
-    """A bar on the terminal that leaves no trace in a pipe or a log."""
-    return Progress(
+def report_result(file: Path, folder: Path, count: int | None, warnings: list[str]) -> None:
+    found = f"{count} landslide{'' if count == 1 else 's'}"
+    out.print(f"{typer.format_filename(file)}: {found} -> {typer.format_filename(folder)}")
+    for warning in warnings:
+        err.print(f"  warning: {warning}", style="yellow")
+
+
+@contextmanager
+def showing_progress(label: str) -> Iterator[Callable[[float], None]]:
+    """A bar that leaves no trace in a pipe or a log, and the callback that moves it from 0 to 1."""
+    with Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         TaskProgressColumn(),
@@ -25,12 +35,6 @@ def progress_bar() -> Progress:
         transient=True,
         redirect_stdout=out.is_terminal,
         disable=not err.is_terminal,
-    )
-
-
-@contextmanager
-def showing_progress(label: str) -> Iterator[Callable[[float], None]]:
-    """A bar for one task, and the callback that moves it from 0 to 1."""
-    with progress_bar() as bar:
+    ) as bar:
         task = bar.add_task(label, total=1)
         yield lambda done: bar.update(task, completed=done)

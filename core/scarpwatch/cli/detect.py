@@ -3,8 +3,7 @@
 import typer
 
 from scarpwatch.cli import flags
-from scarpwatch.cli.console import err, report_fault, showing_progress
-from scarpwatch.cli.console import out as console
+from scarpwatch.cli.console import report_fault, report_result, showing_progress
 from scarpwatch.errors import ScarpwatchError
 from scarpwatch.models.store import ModelStore
 from scarpwatch.options import DEFAULT_MODEL, parse_options
@@ -53,10 +52,6 @@ def detect(
             report_fault(f"{file}: {error}")
             failed = True
             continue
-        count = len(result.detections)
-        found = f"{count} landslide{'' if count == 1 else 's'}"
-        console.print(f"{typer.format_filename(file)}: {found} -> {typer.format_filename(folder)}")
-        for warning in result.warnings:
-            err.print(f"  warning: {warning}", style="yellow")
+        report_result(file, folder, len(result.detections), result.warnings)
     if failed:
         raise typer.Exit(1)

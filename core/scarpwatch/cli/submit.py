@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from scarpwatch.cli import flags
-from scarpwatch.cli.console import err, report_fault, showing_progress
-from scarpwatch.cli.console import out as console
+from scarpwatch.cli.console import err, report_fault, report_result, showing_progress
 from scarpwatch.errors import InvalidOptionError, ScarpwatchError
 from scarpwatch.jobs.views import Status
 from scarpwatch.options import DEFAULT_MODEL, JobOptions, parse_options
@@ -83,8 +82,5 @@ def _collect(client: "Client", job_id: str, file: Path, folder: Path) -> bool:
     except (ServiceError, OSError) as error:
         report_fault(f"{file}: {error}")
         return False
-    count = job.detection_count
-    console.print(f"{file}: {count} landslide{'' if count == 1 else 's'} -> {folder}")
-    for warning in warnings:
-        err.print(f"  warning: {warning}", style="yellow")
+    report_result(file, folder, job.detection_count, warnings)
     return True

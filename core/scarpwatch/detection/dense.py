@@ -54,7 +54,8 @@ def find_dense(
             if math.prod(image.grid.size) < 2 * least_area:
                 break
             with blank_maps(image, reduction) as maps:
-                part = part_of(progress, done, done := done + share)
+                part = part_of(progress, done, done + share)
+                done += share
                 scan(image, model.run, model.batch_size, reduction, maps, part)
                 traced = _trusted(trace_maps(maps, reduction), COARSE_TRUST)
                 large = [each for each in traced if each.outline.area >= least_area]
