@@ -18,7 +18,6 @@ from scarpwatch.imagery.canvas import Canvas
 from scarpwatch.imagery.grid import BLOCK, Grid
 from scarpwatch.imagery.preview import Preview
 from scarpwatch.imagery.scene import Scene
-from scarpwatch.imagery.stretch import Stretch
 from scarpwatch.imagery.survey import choose_stretch
 from scarpwatch.imagery.window import Window, tiles
 from scarpwatch.progress import Progress
@@ -53,6 +52,7 @@ class WorkingImage:
             west, north, east, south = scene.aoi.bounds
             bounds = Window(int(west), int(north), math.ceil(east), math.ceil(south))
             self.blocks = grid.blocks_of(bounds).grown(CONTEXT_BLOCKS).clipped(grid.blocks)
+        self.stretch = choose_stretch(scene)
         self.preview = Preview(scene.area)
         self.analysed_px = 0.0  # in source pixels
         self.occupied = np.zeros((grid.blocks.height, grid.blocks.width), bool)
@@ -62,10 +62,9 @@ class WorkingImage:
         self.canvas = Canvas(stored.width, stored.height, 4)
 
     def load(self, progress: Progress) -> None:
-        stretch = choose_stretch(self.scene)
         chunks = self._chunks()
         for number, blocks in enumerate(chunks, 1):
-            self._load_chunk(blocks, stretch)
+            self._load_chunk(blocks)
             progress(number / len(chunks))
 
     def view(self, blocks: Window, reduction: int = 1) -> View:
@@ -98,13 +97,13 @@ class WorkingImage:
             ]
         return chunks[::-1] if grid.flipped else chunks
 
-    def _load_chunk(self, blocks: Window, stretch: Stretch) -> None:
+    def _load_chunk(self, blocks: Window) -> None:
         grid = self.grid
         window = grid.source_window(blocks)
         values = self.scene.read(window, grid.thin)
         if not values.valid.any():
             return
-        pixels = np.asarray(cv2.merge(list(stretch.apply(values.bands))))
+        pixels = np.asarray(cv2.merge(list(self.stretch.apply(values.bands))))
         visible = _close_gaps(pixels, values.valid)
         analysed = visible & self._wanted(window, visible.shape)
         self.analysed_px += (
