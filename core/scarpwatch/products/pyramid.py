@@ -1,0 +1,107 @@
+"""A lossless COG with overviews, written piece by piece in bounded memory."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+import rasterio.shutil
+from numpy.typing import NDArray
+
+from scarpwatch.cpus import usable_cpus
+from scarpwatch.imagery.window import Window, tiles
+
+BLOCK = 256
+PIECE = 1024
+Bands = NDArray[np.uint8]  # (bands, rows, columns)
+Piece = tuple[Window, Bands]
+Halve = Callable[[NDArray[np.uint8]], NDArray[np.uint8]]  # one band with even sides
+
+
+def write_pyramid(
+    path: Path,
+    area: Window,
+    pieces: Iterable[Piece],
+    halve: Halve,
+    keep_going: Callable[[], None],
+    **profile: Any,
+) -> None:
+    """Whatever no piece covers is 0, and takes no room. `keep_going` may raise to stop the work.
+
+    A pixel of overview N covers exactly 2**N pixels, counted from the top-left corner. GDAL's own
+    overviews would be stretched to fit, cannot be cancelled, and take several times as long.
+    """
+    with tempfile.TemporaryDirectory() as scratch:
+        # GDAL takes NAME.ovr for the overview of NAME.
+        levels = [Path(scratch, "level.tif")]
+        cells = _write_level(levels[0], area, pieces, keep_going, profile)
+        while max(area.width, area.height) > BLOCK:
+            pieces = _halved(levels[-1], area, cells, halve)
+            area = area.over(2)
+            levels.append(Path(f"{levels[-1]}.ovr"))
+            cells = _write_level(levels[-1], area, pieces, keep_going, {"count": profile["count"]})
+        with ThreadPoolExecutor(1) as packer:
+            packing = packer.submit(_pack, levels[0], path)
+            try:
+                while not wait([packing], timeout=0.25).done:
+                    keep_going()
+            except BaseException:
+                # GDAL's copy cannot be told to stop, but it gives up when its source is gone.
+                for level in levels:
+                    os.truncate(level, 0)
+                raise
+            packing.result()
+
+
+def _write_level(
+    path: Path,
+    area: Window,
+    pieces: Iterable[Piece],
+    keep_going: Callable[[], None],
+    profile: dict[str, Any],
+) -> list[Window]:
+    """Return the cells of PIECE pixels that were written to."""
+    cells = set()
+    layout = {"tiled": True, "blockxsize": BLOCK, "blockysize": BLOCK, "interleave": "band"}
+    with rasterio.open(
+        path, "w", "GTiff", area.width, area.height, dtype="uint8", sparse_ok=True,
+        **layout, **profile,
+    ) as level:  # fmt: skip
+        for window, bands in pieces:
+            level.write(bands, window=((window.y0, window.y1), (window.x0, window.x1)))
+            cells.update(tiles(window.over(PIECE), 1, 1))
+            keep_going()
+    return sorted(cells)
+
+
+def _halved(path: Path, area: Window, cells: list[Window], halve: Halve) -> Iterator[Piece]:
+    with rasterio.open(path, driver="GTiff") as level:
+        for cell in cells:
+            window = cell.times(PIECE).clipped(area)
+            bands = level.read(window=((window.y0, window.y1), (window.x0, window.x1)))
+            if window.height % 2 or window.width % 2:
+                bands = np.pad(
+                    bands, ((0, 0), (0, window.height % 2), (0, window.width % 2)), "edge"
+                )
+            yield window.over(2), np.stack([halve(band) for band in bands])
+
+
+def _pack(source: Path, path: Path) -> None:
+    with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="FALSE", GDAL_PAM_ENABLED="NO"):
+        rasterio.shutil.copy(
+            source,
+            path,
+            "COG",
+            blocksize=BLOCK,
+            compress="ZSTD",
+            level=1,
+            predictor="YES",
+            overviews="FORCE_USE_EXISTING",
+            sparse_ok=True,
+            bigtiff="IF_SAFER",
+            num_threads=usable_cpus(),
+        )
