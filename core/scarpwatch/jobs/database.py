@@ -91,6 +91,11 @@ class Database:
                 ) from error
 
 
+def owner_lock(owner: str) -> str:
+    """Held while an owner's jobs are added, or their sites and reviews change."""
+    return f"owner {owner}"
+
+
 def now(connection: sa.Connection) -> datetime:
     """The database's clock, so that hosts whose clocks disagree still agree on a lease."""
     if connection.dialect.name == "sqlite":
@@ -101,3 +106,4 @@ def now(connection: sa.Connection) -> datetime:
 
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("PRAGMA foreign_keys = ON")

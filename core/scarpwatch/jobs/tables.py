@@ -53,6 +53,12 @@ jobs = sa.Table(
     sa.Column("product_sizes", sa.JSON, nullable=False, default={}),
     sa.Column("inputs", sa.JSON, nullable=False),
     sa.Column("options", sa.JSON, nullable=False),
+    sa.Column("site", sa.Text),
+    # No foreign key: a result still says what it was compared with after that job is erased.
+    sa.Column("baseline", sa.Text),
+    # A site's passes run in the order of `pass_number`, and are compared in that of `taken_at`.
+    sa.Column("pass_number", sa.Integer),
+    sa.Column("taken_at", Moment),
     sa.Index("jobs_by_idempotency_key", "owner", "idempotency_key", unique=True),
     sa.Index("jobs_by_owner", "owner", "created_at", "id"),
     sa.Index("jobs_by_owner_status", "owner", "status", "created_at", "id"),
@@ -60,6 +66,18 @@ jobs = sa.Table(
     sa.Index("jobs_by_east", "owner", "east"),
     sa.Index("jobs_by_lane", "status", "lane", "created_at"),
     sa.Index("jobs_by_end", "finished_at"),
+    sa.Index("jobs_by_site", "owner", "site", "created_at", "id"),
+    sa.Index("jobs_by_pass", "owner", "site", "status", "pass_number"),
+)
+
+# Counters that outlive a site's passes, so that no id is given twice.
+sites = sa.Table(
+    "sites",
+    metadata,
+    sa.Column("owner", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("last_pass_number", sa.Integer, nullable=False),
+    sa.Column("last_site_id", sa.Integer, nullable=False),
 )
 
 loose_folders = sa.Table(

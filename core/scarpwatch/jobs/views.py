@@ -44,6 +44,11 @@ class Job(BaseModel):
     filename: str | None
     model: str = Field(description="NAME:VERSION, fixed when the job was accepted.")
     holder: str = Field(description="Who holds the key that sent the job.")
+    site: str | None = None
+    baseline: str | None = Field(
+        default=None,
+        description="The job that it is compared with. A site's default is set on success.",
+    )
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
@@ -64,6 +69,16 @@ class Job(BaseModel):
 class JobPage(BaseModel):
     jobs: list[Job] = Field(description="Newest first.")
     links: list[Link] = Field(description="Has `next` while more jobs follow.")
+
+
+class Site(BaseModel):
+    name: str
+    passes: int = Field(description="How many successful passes it has.")
+    latest_job: str | None = Field(description="The successful pass that was taken last.")
+
+
+class SiteList(BaseModel):
+    sites: list[Site]
 
 
 class ServedModel(Manifest, frozen=True):

@@ -1,0 +1,1 @@
+"""People's verdicts on landslides, kept beside the model's output and never in it."""
