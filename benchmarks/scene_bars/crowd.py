@@ -10,10 +10,8 @@ from affine import Affine
 from pydantic import TypeAdapter
 
 from benchmarks.scene_bars.mosaic import PLACE
-from scarpwatch.detection.analysis import Analysis
 from scarpwatch.detection.coverage import footprint
 from scarpwatch.detection.dense import trace_maps
-from scarpwatch.detection.findings import Heat
 from scarpwatch.detection.looks import STRIDE
 from scarpwatch.detection.outlines import place_outlines
 from scarpwatch.imagery.canvas import Canvas
@@ -46,8 +44,7 @@ def seconds_for(count: int, folder: Path) -> float:
         frame = footprint(preview)
         started = time.perf_counter()
         landslides = place_outlines(trace_maps(maps), Affine.identity(), frame)
-        analysis = Analysis(landslides, "mask", Heat(maps, Affine.scale(STRIDE)), preview, [])
-        detections = describe_landslides(analysis, scene)
+        detections = describe_landslides(landslides, "mask", scene.georeference, None)
         (folder / "result.json").write_bytes(TypeAdapter(list[Detection]).dump_json(detections))
         assert scene.georeference and len(detections) == count
         outlines = [each.outline for each in landslides]

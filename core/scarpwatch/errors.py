@@ -9,6 +9,10 @@ class InvalidOptionError(ScarpwatchError):
     """An option or setting that cannot be met."""
 
 
+class IncomparableError(InvalidOptionError):
+    """A baseline that cannot say what changed in this scene."""
+
+
 class UnreadableImageError(ScarpwatchError):
     """An empty, cut-off or non-image file."""
 

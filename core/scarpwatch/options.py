@@ -1,5 +1,6 @@
 """Job options: one model for form fields, command-line flags and `result.json`."""
 
+import unicodedata
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
@@ -31,12 +32,20 @@ def _check_bands(text: str) -> str:
     return ",".join(numbers)
 
 
+def _check_site(text: str) -> str:
+    name = unicodedata.normalize("NFC", " ".join(text.split()))
+    if not name.strip(".") or not name.isprintable() or "/" in name:
+        raise ValueError("give a name, such as north-valley, with no slash or control character")
+    return name
+
+
 def _assume_utc(moment: datetime) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 Bands = Annotated[str, AfterValidator(_check_bands)]
 Aoi = Annotated[dict[str, Any], BeforeValidator(parse_aoi), WithJsonSchema({"type": "string"})]
+Site = Annotated[str, Field(max_length=100), AfterValidator(_check_site)]
 Moment = Annotated[datetime, AfterValidator(_assume_utc)]
 
 
@@ -76,6 +85,14 @@ class JobOptions(BaseModel, frozen=True, extra="forbid"):
     heatmap: bool = Field(default=True, description="Write the heatmap.")
     acquired_at: Moment | None = Field(
         default=None, description="When the image was taken (ISO 8601; UTC if no zone is given)."
+    )
+    baseline: str | None = Field(
+        default=None,
+        pattern=r"^[A-Za-z0-9_-]{1,64}$",
+        description="The id of an earlier job to compare with. Default: the site's previous pass.",
+    )
+    site: Site | None = Field(
+        default=None, description="A name for the place. Its landslides keep their ids."
     )
 
 

@@ -4,14 +4,21 @@ import hashlib
 import math
 import shutil
 import tempfile
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
+import shapely
+
 from scarpwatch.detection.analysis import Analysis, analyse
 from scarpwatch.detection.coverage import footprint
+from scarpwatch.enrichment import Enrichment
 from scarpwatch.imagery.scene import Scene, open_scene
 from scarpwatch.models.runtime import Model
 from scarpwatch.options import JobOptions
+from scarpwatch.products.display_names import DISPLAY, DISPLAY_HEAT, DISPLAY_UNANALYSED
+from scarpwatch.products.ground import GROUND, Ground, Mask, Place
 from scarpwatch.products.heat import write_heat_raster
 from scarpwatch.products.measure import describe_landslides
 from scarpwatch.products.pictures import write_heatmap, write_overlay
@@ -28,8 +35,10 @@ PRODUCTS = (
     "detections.gpkg",
     "detections.shp.zip",
     "detections.csv",
+    GROUND,
     "result.json",
 )
+_PUBLISHED = (DISPLAY, DISPLAY_HEAT, DISPLAY_UNANALYSED, *PRODUCTS)
 
 
 def detect_file(
@@ -39,9 +48,18 @@ def detect_file(
     model: Model,
     *,
     cloud_mask: Path | None = None,
+    dem: Path | None = None,
+    assets: Path | None = None,
+    baselines: Sequence[Path | None] = (),
+    first_site_id: int = 1,
+    display: bool = False,
     progress: Progress = ignore_progress,
 ) -> Result:
-    """Replace the products in `out_dir`. A job that fails leaves that folder as it was."""
+    """Replace the products in `out_dir`. A job that fails leaves that folder as it was.
+
+    `baselines` are folders of earlier products, newest first. The first, unless it is None, decides
+    what changed. The others only lend their site's ids.
+    """
     if options.confidence is None:
         options = options.model_copy(update={"confidence": model.manifest.default_confidence})
     out_dir.parent.mkdir(parents=True, exist_ok=True)
@@ -49,12 +67,25 @@ def detect_file(
     with tempfile.TemporaryDirectory() as scratch:
         with (
             open_scene(source, options, cloud_mask) as scene,
+            Enrichment(scene, options, model.manifest, dem, assets, baselines) as enrichment,
             ThreadPoolExecutor(1) as hasher,
         ):
             sha256 = hasher.submit(_sha256, source)
-            with analyse(scene, model, options, part_of(progress, 0, 0.85)) as analysis:
+            with analyse(scene, model, options, part_of(progress, 0, 0.8)) as analysis:
                 result = _result(sha256.result(), scene, analysis, model, options)
-                write_products(Path(scratch), result, scene, analysis, part_of(progress, 0.85, 1))
+                ground = _ground(scene, analysis, model)
+                outlines = [landslide.outline for landslide in analysis.landslides]
+                enrichment.add_to(
+                    result, ground, outlines, first_site_id, part_of(progress, 0.8, 0.85)
+                )
+                Path(scratch, GROUND).write_text(ground.model_dump_json(), "utf-8")
+                end = 0.92 if display else 1
+                write_products(Path(scratch), result, scene, analysis, part_of(progress, 0.85, end))
+                if display:
+                    from scarpwatch.products.display import write_display
+
+                    rest = part_of(progress, end, 1)
+                    write_display(Path(scratch), scene, analysis, rest, heatmap=options.heatmap)
         _publish(Path(scratch), out_dir)
     return result
 
@@ -62,11 +93,11 @@ def detect_file(
 def _publish(written: Path, out_dir: Path) -> None:
     """Copy first and then only rename, so that a full disk leaves the earlier products whole."""
     out_dir.mkdir(exist_ok=True)
-    names = [name for name in PRODUCTS if (written / name).exists()]
+    names = [name for name in _PUBLISHED if (written / name).exists()]
     with tempfile.TemporaryDirectory(dir=out_dir, prefix=".partial-") as staged:
         for name in names:
             shutil.move(written / name, staged)
-        for name in reversed(PRODUCTS):
+        for name in reversed(_PUBLISHED):
             (out_dir / name).unlink(missing_ok=True)
         for name in names:
             Path(staged, name).rename(out_dir / name)
@@ -102,6 +133,18 @@ def _sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def _ground(scene: Scene, analysis: Analysis, model: Model) -> Ground:
+    outlines = shapely.to_wkt(np.array([each.outline for each in analysis.faint], object), 1)
+    return Ground(
+        place=Place.of(scene.georeference.placement) if scene.georeference else None,
+        pixel_size_m=scene.pixel_size_m,
+        analysed=Mask.of(analysis.preview.analysed),
+        outline_kind=analysis.outline_kind,
+        default_confidence=model.manifest.default_confidence,
+        faint=[(each.score, text) for each, text in zip(analysis.faint, outlines, strict=True)],
+    )
+
+
 def _result(
     sha256: str, scene: Scene, analysis: Analysis, model: Model, options: JobOptions
 ) -> Result:
@@ -127,5 +170,5 @@ def _result(
         options=options,
         analysed_fraction=round(float(analysis.preview.analysed.mean()), 6),
         warnings=analysis.warnings,
-        detections=describe_landslides(analysis, scene),
+        detections=describe_landslides(analysis.landslides, analysis.outline_kind, place, size),
     )

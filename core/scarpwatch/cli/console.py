@@ -1,6 +1,7 @@
 """Terminal output. File names and messages are printed as text, never as markup."""
 
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,8 +17,21 @@ def report_fault(message: str) -> None:
     err.print(f"error: {message}", style="red")
 
 
-def report_result(file: Path, folder: Path, count: int | None, warnings: list[str]) -> None:
+def report_result(
+    file: Path,
+    folder: Path,
+    count: int | None,
+    warnings: list[str],
+    changes: Iterable[str | None] = (),
+) -> None:
     found = f"{count} landslide{'' if count == 1 else 's'}"
+    if tally := Counter(filter(None, changes)):
+        kinds = (
+            f"{tally[kind]} {kind}"
+            for kind in ("new", "grown", "unchanged", "unknown")
+            if tally[kind]
+        )
+        found += f" ({', '.join(kinds)})"
     out.print(f"{typer.format_filename(file)}: {found} -> {typer.format_filename(folder)}")
     for warning in warnings:
         err.print(f"  warning: {warning}", style="yellow")

@@ -27,6 +27,13 @@ AcquiredAt = Annotated[str | None, _option("acquired_at")]
 CloudMask = Annotated[
     Path | None, typer.Option(help="One-band image; pixels other than 0 are not analysed.")
 ]
+Site = Annotated[str | None, _option("site")]
+Dem = Annotated[
+    Path | None, typer.Option(help="Elevation GeoTIFF; adds slope, aspect and elevation drop.")
+]
+Assets = Annotated[
+    Path | None, typer.Option(help="GeoJSON of roads, villages and so on; adds the nearest one.")
+]
 
 
 def read_aoi(flag: str | None) -> str | bytes | None:

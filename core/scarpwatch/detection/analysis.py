@@ -3,9 +3,10 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
+import numpy as np
 import shapely
 from affine import Affine
 
@@ -13,11 +14,13 @@ from scarpwatch.detection.coverage import mark_cut_off, remove_cloud
 from scarpwatch.detection.dense import find_dense
 from scarpwatch.detection.findings import Heat, Landslide
 from scarpwatch.detection.instances.detector import find_instances, own_tiling
-from scarpwatch.detection.outlines import place_outlines, polygons_of
+from scarpwatch.detection.outlines import SIMPLIFY_WORKING_PX, place_outlines, polygons_of
 from scarpwatch.errors import UnsuitableImageError
+from scarpwatch.imagery.georeference import apply_affine
 from scarpwatch.imagery.grid import Grid
 from scarpwatch.imagery.preview import Preview
 from scarpwatch.imagery.scene import Scene
+from scarpwatch.imagery.stretch import Stretch
 from scarpwatch.imagery.working import WorkingImage
 from scarpwatch.models.manifest import Manifest
 from scarpwatch.models.runtime import Model
@@ -25,6 +28,7 @@ from scarpwatch.options import JobOptions
 from scarpwatch.progress import Progress, part_of
 
 DETECTORS = {"dense": own_tiling(find_dense), "boxes": find_instances, "masks": find_instances}
+FAINT_SHARE = 0.2  # of the confidence; what scores less is not remembered for a later pass
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,8 @@ class Analysis:
     heat: Heat
     preview: Preview
     warnings: list[str]
+    stretch: Stretch
+    faint: list[Landslide]  # under the confidence, in source pixels; not cut to the scene
 
 
 @contextmanager
@@ -47,6 +53,8 @@ def analyse(
     working_m = max(across, down) / scale.zoom(max(across, down))
     grid = Grid.at_zoom(scene.area, across / working_m, down / working_m, scene.south_up)
 
+    confidence = options.confidence or 0
+    floor = FAINT_SHARE * min(confidence, model.manifest.default_confidence)
     image = WorkingImage(scene, grid)
     with image.canvas:
         image.load(part_of(progress, 0, 0.25))
@@ -56,12 +64,17 @@ def analyse(
                 "under the cloud mask or outside the area of interest."
             )
         findings = DETECTORS[model.manifest.output](
-            image, model, options, part_of(progress, 0.25, 1)
+            image,
+            model,
+            options.model_copy(update={"confidence": floor}),
+            part_of(progress, 0.25, 1),
         )
     with findings.heat:
         frame = shapely.box(*scene.area)
         bounds = frame if scene.aoi is None else polygons_of(scene.aoi & frame)
-        landslides = place_outlines(findings.landslides, grid.to_source, bounds)
+        confident = [each for each in findings.landslides if each.score >= confidence]
+        faint = [each for each in findings.landslides if each.score < confidence]
+        landslides = place_outlines(confident, grid.to_source, bounds)
         preview = image.preview
         cloud = remove_cloud(preview, landslides, size)
         if not preview.analysed.any() and cloud:
@@ -79,7 +92,20 @@ def analyse(
             Heat(findings.heat, grid.to_source @ Affine.scale(findings.heat_stride)),
             preview,
             [*scene.warnings, *_caveats(scene, model.manifest, preview, size, missed, cloud)],
+            image.stretch,
+            _roughly_placed(faint, grid.to_source),
         )
+
+
+def _roughly_placed(faint: list[Landslide], to_source: Affine) -> list[Landslide]:
+    outlines = np.array([each.outline for each in faint], object)
+    outlines = shapely.simplify(outlines, SIMPLIFY_WORKING_PX, preserve_topology=False)
+    outlines = shapely.transform(outlines, lambda points: apply_affine(to_source, points))
+    return [
+        replace(each, outline=outline)
+        for each, outline in zip(faint, outlines, strict=True)
+        if not outline.is_empty
+    ]
 
 
 def _caveats(

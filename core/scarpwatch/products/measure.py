@@ -1,37 +1,42 @@
 """Each landslide's record: its box, its size on the ground, and where it is."""
 
 import json
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Literal
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from scarpwatch.detection.analysis import Analysis
-from scarpwatch.imagery.georeference import wrap_longitude
-from scarpwatch.imagery.scene import Scene
+from scarpwatch.detection.findings import Landslide
+from scarpwatch.imagery.georeference import Georeference, wrap_longitude
 from scarpwatch.products.result import Detection
 
 
-def describe_landslides(analysis: Analysis, scene: Scene) -> list[Detection]:
-    if not analysis.landslides:
+def describe_landslides(
+    landslides: Sequence[Landslide],
+    outline_kind: Literal["mask", "box"],
+    georeference: Georeference | None,
+    pixel_size_m: tuple[float, float] | None,
+) -> list[Detection]:
+    if not landslides:
         return []
-    outlines = np.array([landslide.outline for landslide in analysis.landslides], object)
+    outlines = np.array([landslide.outline for landslide in landslides], object)
     centres = shapely.get_coordinates(shapely.centroid(outlines))
     bounds = shapely.bounds(outlines)
     boxes = np.hstack([np.floor(bounds[:, :2]), np.ceil(bounds[:, 2:])]).astype(int).tolist()
     places: list[Any] = [None] * len(outlines)
     sizes: list[Any] = [(None, None, None)] * len(outlines)
     to_metres = None
-    if scene.georeference:
-        lonlat = scene.georeference.to_lonlat(centres)
+    if georeference:
+        lonlat = georeference.to_lonlat(centres)
         lonlat[:, 0] = wrap_longitude(lonlat[:, 0])
         places = lonlat.round(8).tolist()
-        to_metres = scene.georeference.metres_per_pixel(centres)
-    elif scene.pixel_size_m:
-        to_metres = np.tile(np.diag(scene.pixel_size_m), (len(outlines), 1, 1))
+        to_metres = georeference.metres_per_pixel(centres)
+    elif pixel_size_m:
+        to_metres = np.tile(np.diag(pixel_size_m), (len(outlines), 1, 1))
     # A box's size is not the landslide's.
-    if to_metres is not None and analysis.outline_kind == "mask":
+    if to_metres is not None and outline_kind == "mask":
         sizes = _ground_sizes(outlines, to_metres).round(2).tolist()
     return [
         Detection(
@@ -39,7 +44,7 @@ def describe_landslides(analysis: Analysis, scene: Scene) -> list[Detection]:
             score=landslide.score,
             bbox_px=boxes[row],
             outline_px=json.loads(shapely.to_geojson(landslide.outline)),
-            outline_kind=analysis.outline_kind,
+            outline_kind=outline_kind,
             area_m2=sizes[row][0],
             length_m=sizes[row][1],
             width_m=sizes[row][2],
@@ -47,7 +52,7 @@ def describe_landslides(analysis: Analysis, scene: Scene) -> list[Detection]:
             centroid=places[row],
             truncated=landslide.truncated,
         )
-        for row, landslide in enumerate(analysis.landslides)
+        for row, landslide in enumerate(landslides)
     ]
 
 

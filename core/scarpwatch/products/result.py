@@ -1,10 +1,13 @@
 """`result.json`."""
 
+from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
 from scarpwatch.options import JobOptions
+
+Change = Literal["new", "grown", "unchanged", "unknown"]
 
 
 class ModelUsed(BaseModel):
@@ -28,9 +31,14 @@ class ImageFacts(BaseModel):
     sha256: str
 
 
+class BaselineUsed(BaseModel):
+    image_sha256: str
+    acquired_at: datetime | None
+
+
 class Detection(BaseModel):
     id: int
-    score: float
+    score: float | None = Field(description="Null only for one that a person drew.")
     bbox_px: tuple[int, int, int, int]
     outline_px: dict[str, Any]
     outline_kind: Literal["mask", "box"]
@@ -40,6 +48,15 @@ class Detection(BaseModel):
     centroid_px: tuple[float, float]
     centroid: tuple[float, float] | None = Field(description="Longitude, latitude in WGS 84.")
     truncated: bool
+    change: Change | None = Field(default=None, description="Null without a baseline.")
+    area_change_m2: float | None = None
+    baseline_id: int | None = Field(default=None, description="Its id in the baseline.")
+    site_id: int | None = Field(default=None, description="Its id in every pass of the site.")
+    slope_deg: float | None = None
+    aspect_deg: float | None = Field(default=None, description="Downhill, clockwise from north.")
+    elevation_drop_m: float | None = None
+    nearest_asset: str | None = None
+    asset_distance_m: float | None = None
 
 
 class Result(BaseModel):
@@ -47,6 +64,7 @@ class Result(BaseModel):
     model: ModelUsed
     image: ImageFacts
     options: JobOptions
+    baseline: BaselineUsed | None = None
     analysed_fraction: float
     warnings: list[str]
     detections: list[Detection]

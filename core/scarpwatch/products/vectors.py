@@ -4,12 +4,14 @@ import csv
 import json
 import tempfile
 import zipfile
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
+from pyogrio import set_gdal_config_options
 from pyogrio.raw import write
 from shapely.affinity import translate
 from shapely.geometry.base import BaseGeometry
@@ -17,51 +19,54 @@ from shapely.geometry.base import BaseGeometry
 from scarpwatch.detection.outlines import polygons_of
 from scarpwatch.imagery.georeference import Georeference
 from scarpwatch.products.result import Detection
+from scarpwatch.products.table import (
+    Field,
+    Table,
+    as_spreadsheet_text,
+    for_shapefile,
+    tabulate,
+    typed_fields,
+)
 
-# Names fit a Shapefile's ten characters, so that every format has the same columns.
-COLUMNS = {
-    "id": np.int32,
-    "score": np.float64,
-    "area_m2": np.float64,
-    "length_m": np.float64,
-    "width_m": np.float64,
-    "longitude": np.float64,
-    "latitude": np.float64,
-    "outline": object,
-    "truncated": np.bool_,
-    "position": object,
-}
+# The same rows give the same bytes, so that any gateway can answer a Range request for them.
+NO_DATE = "1970-01-01T00:00:00.000Z"
 WORLD = shapely.box(-180, -90, 180, 90)
 
 
 def write_vectors(
     folder: Path,
-    detections: list[Detection],
+    detections: Sequence[Detection],
     outlines_px: list[BaseGeometry],
     footprint_px: BaseGeometry,
     georeference: Georeference,
+    extra_columns: Mapping[str, Sequence[Any]] | None = None,
 ) -> None:
     placement = georeference.placement
-    rows = [_row(detection, georeference.position) for detection in detections]
+    table = tabulate(detections, georeference.position, extra_columns or {})
     outlines = np.array(outlines_px, object)
-    _write_csv(folder / "detections.csv", rows)
-    _write_geojson(folder / "detections.geojson", rows, in_lonlat(outlines, georeference))
+    _write_csv(folder / "detections.csv", table)
+    _write_geojson(folder / "detections.geojson", table, in_lonlat(outlines, georeference))
 
-    columns: dict[str, NDArray[Any]] = {
-        name: np.array([row[name] for row in rows], dtype) for name, dtype in COLUMNS.items()
-    }
+    fields = typed_fields(table)
     projected = shapely.transform(outlines, placement.to_crs)
     footprint = shapely.transform(np.array([footprint_px.segmentize(256)]), placement.to_crs)
     crs = placement.crs.to_wkt()
+    set_gdal_config_options({"OGR_CURRENT_DATE": NO_DATE})
     # Version 1.2 opens without a warning in the older GDAL that many desktops have.
     package = {"driver": "GPKG", "crs": crs, "dataset_options": {"VERSION": "1.2"}}
-    _write_layer(folder / "detections.gpkg", projected, columns, layer="detections", **package)
-    _write_layer(folder / "detections.gpkg", footprint, {}, layer="footprint", **package)
+    _write_layer(folder / "detections.gpkg", projected, fields, layer="detections", **package)
+    _write_layer(folder / "detections.gpkg", footprint, [], layer="footprint", **package)
+    shapefile = {
+        "crs": crs,
+        "encoding": "UTF-8",
+        "layer_options": {"RESIZE": "YES", "DBF_DATE_LAST_UPDATE": NO_DATE[:10]},
+    }
     with (
         tempfile.TemporaryDirectory() as scratch,
         zipfile.ZipFile(folder / "detections.shp.zip", "w", zipfile.ZIP_DEFLATED) as zipped,
     ):
-        _write_layer(Path(scratch) / "detections.shp", projected, columns, crs=crs)
+        short = [for_shapefile(field) for field in fields]
+        _write_layer(Path(scratch) / "detections.shp", projected, short, **shapefile)
         for part in sorted(Path(scratch).iterdir()):
             zipped.writestr(zipfile.ZipInfo(part.name), part.read_bytes(), zipfile.ZIP_DEFLATED, 1)
 
@@ -78,27 +83,17 @@ def in_lonlat(outlines_px: NDArray[Any], georeference: Georeference) -> NDArray[
     return np.asarray(shapely.orient_polygons(outlines))
 
 
-def _row(detection: Detection, position: str) -> dict[str, Any]:
-    longitude, latitude = detection.centroid or (None, None)
-    derived = {
-        "longitude": longitude,
-        "latitude": latitude,
-        "outline": detection.outline_kind,
-        "position": position,
-    }
-    return {
-        name: derived[name] if name in derived else getattr(detection, name) for name in COLUMNS
-    }
-
-
-def _write_csv(path: Path, rows: list[dict[str, Any]]) -> None:
+def _write_csv(path: Path, table: Table) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, list(COLUMNS))
-        writer.writeheader()
-        writer.writerows(rows)
+        writer = csv.writer(file)
+        writer.writerow(table)
+        writer.writerows(
+            zip(*(map(as_spreadsheet_text, each) for each in table.values()), strict=True)
+        )
 
 
-def _write_geojson(path: Path, rows: list[dict[str, Any]], outlines: NDArray[Any]) -> None:
+def _write_geojson(path: Path, table: Table, outlines: NDArray[Any]) -> None:
+    rows = (dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True))
     features = ",\n".join(
         f'{{"type":"Feature","id":{row["id"]},"properties":{json.dumps(row)},"geometry":{shape}}}'
         for row, shape in zip(rows, shapely.to_geojson(outlines), strict=True)
@@ -106,14 +101,13 @@ def _write_geojson(path: Path, rows: list[dict[str, Any]], outlines: NDArray[Any
     path.write_text(f'{{"type":"FeatureCollection","features":[\n{features}\n]}}\n', "utf-8")
 
 
-def _write_layer(
-    path: Path, shapes: NDArray[Any], columns: dict[str, NDArray[Any]], **how: Any
-) -> None:
+def _write_layer(path: Path, shapes: NDArray[Any], fields: list[Field], **how: Any) -> None:
     write(
         str(path),
         shapely.to_wkb(shapes),
-        list(columns.values()),
-        list(columns),
+        [field.values for field in fields],
+        [field.name for field in fields],
+        field_mask=[field.nulls for field in fields],
         geometry_type="MultiPolygon",
         promote_to_multi=True,
         **how,

@@ -54,7 +54,7 @@ def test_a_second_run_leaves_no_stale_product_and_spares_other_files(tmp_path):
     run(save(tmp_path / "a", draw(), **UTM))
     (tmp_path / "out" / "notes.txt").touch()
     run(save(tmp_path / "a", draw()), heatmap=False)
-    assert names(tmp_path) == {"result.json", "overlay.png", "notes.txt"}
+    assert names(tmp_path) == {"result.json", "ground.json", "overlay.png", "notes.txt"}
 
 
 def test_pictures_of_a_large_scene_are_reduced(tmp_path):

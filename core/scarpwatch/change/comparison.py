@@ -1,0 +1,163 @@
+"""A pass against its baseline: each landslide's change, and its id at the site."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import shapely
+
+from scarpwatch.change.earlier import Earlier, Pass
+from scarpwatch.change.growth import has_grown
+from scarpwatch.change.overlay import Overlay, lay_over
+from scarpwatch.errors import IncomparableError, InvalidOptionError
+from scarpwatch.models.manifest import Manifest
+from scarpwatch.options import JobOptions
+from scarpwatch.products.positions import Shapes
+from scarpwatch.products.result import BaselineUsed, Detection
+from scarpwatch.products.stored import StoredJob
+from scarpwatch.progress import Progress
+
+CREEP_SLACK = 1.5  # units, all round the outline
+
+
+@dataclass
+class Changes:
+    facts: list[dict[str, Any]]  # fields of each detection
+    next_site_id: int
+    warnings: list[str] = field(default_factory=list)
+    creep: dict[int, float] = field(default_factory=dict)
+    baseline: BaselineUsed | None = None
+
+
+class Comparison:
+    """Made before detection, so that a baseline that cannot serve is refused at once."""
+
+    def __init__(
+        self, folders: Sequence[Path | None], now: Pass, options: JobOptions, manifest: Manifest
+    ) -> None:
+        self._now, self._options, self._manifest = now, options, manifest
+        self._baseline: Earlier | None = None
+        self._refusal: str | None = None
+        self._lenders = [folder for folder in folders[1:] if folder]
+        if folders and folders[0]:
+            try:
+                with _naming_the_option():
+                    self._baseline = self._open_baseline(folders[0])
+            except InvalidOptionError as error:
+                if options.baseline:
+                    raise
+                cause = str(error).removeprefix("baseline: ")
+                self._refusal = (
+                    f"Change is unknown. The site's previous pass is no baseline: {cause}"
+                )
+                self._lenders.insert(0, folders[0])
+
+    def compare(
+        self, detections: list[Detection], outlines: Shapes, first_site_id: int, progress: Progress
+    ) -> Changes:
+        changes = Changes([{} for _ in detections], first_site_id)
+        if self._baseline:
+            with _naming_the_option():
+                overlay = self._lay_over(self._baseline, detections, outlines)
+            self._note_change(overlay, detections, changes)
+            self._lend_ids(overlay, range(len(detections)), changes)
+        elif self._refusal:
+            changes.warnings.append(self._refusal)
+            changes.facts = [{"change": "unknown"} for _ in detections]
+        if self._options.site:
+            self._number(detections, outlines, changes, progress)
+        return changes
+
+    def _open_baseline(self, folder: Path) -> Earlier:
+        earlier = Earlier(StoredJob(folder), self._now)
+        then, now = earlier.job.result.options.acquired_at, self._now.acquired_at
+        if then and now and then > now:
+            raise IncomparableError(
+                f"it was taken at {then.isoformat()}, after this scene ({now.isoformat()}). "
+                "Swap them, or correct acquired_at."
+            )
+        earlier.load()
+        return earlier
+
+    def _lay_over(self, earlier: Earlier, detections: list[Detection], outlines: Shapes) -> Overlay:
+        return lay_over(earlier, detections, outlines, self._manifest, self._options.confidence)
+
+    def _note_change(self, overlay: Overlay, detections: list[Detection], changes: Changes) -> None:
+        job = overlay.earlier.job
+        carried = job.ground.creep if job.ground else {}
+        areas, rims = shapely.area(overlay.now), shapely.length(overlay.now)
+        for row, (detection, found) in enumerate(zip(detections, overlay.matches, strict=True)):
+            change, reported = found.change, overlay.reported(row)
+            gain = detection.area_m2 if change == "new" else overlay.area_change(row, detection)
+            if (
+                change == "unchanged"
+                and found.measurable
+                and overlay.same_kind
+                and not detection.truncated
+            ):
+                # Steps too small to count add up from pass to pass.
+                start = overlay.area_before(row, carried)
+                if has_grown(start, areas[row] - CREEP_SLACK * rims[row]):
+                    change = "grown"
+                elif (creep := round(areas[row] / start, 3)) != 1:
+                    changes.creep[detection.id] = creep
+            changes.facts[row] = {
+                "change": change,
+                "area_change_m2": gain,
+                "baseline_id": reported[0].id if reported else None,
+            }
+        changes.baseline = BaselineUsed(
+            image_sha256=job.result.image.sha256, acquired_at=job.result.options.acquired_at
+        )
+        changes.warnings += overlay.warnings
+        if unknown := sum(each["change"] == "unknown" for each in changes.facts):
+            changes.warnings.append(
+                f"Change is unknown for {unknown:,} of {len(detections):,} landslides: the "
+                "baseline did not cover them, or had cloud there. They may be new."
+            )
+
+    def _number(
+        self, detections: list[Detection], outlines: Shapes, changes: Changes, progress: Progress
+    ) -> None:
+        for done, folder in enumerate(self._lenders):
+            progress(done / len(self._lenders))
+            rows = [row for row, facts in enumerate(changes.facts) if "site_id" not in facts]
+            if not rows:
+                break
+            try:
+                earlier = Earlier(StoredJob(folder), self._now)
+                overlay = self._lay_over(earlier, [detections[i] for i in rows], outlines[rows])
+                self._lend_ids(overlay, rows, changes)
+            except IncomparableError:
+                continue
+            except InvalidOptionError as error:
+                changes.warnings.append(f"An earlier pass lent no ids: {error}")
+        for facts in changes.facts:
+            if "site_id" not in facts:
+                facts["site_id"] = changes.next_site_id
+                changes.next_site_id += 1
+
+    def _lend_ids(self, overlay: Overlay, rows: Sequence[int], changes: Changes) -> None:
+        """An id goes to one landslide only: of a split's pieces, the one with most of it."""
+        job = overlay.earlier.job
+        if not self._options.site or job.result.options.site != self._options.site:
+            return
+        taken = {facts.get("site_id") for facts in changes.facts} | {None}
+        for index, lender in overlay.claims():
+            facts = changes.facts[rows[index]]
+            if "site_id" not in facts and lender.site_id not in taken:
+                facts["site_id"] = lender.site_id
+                taken.add(lender.site_id)
+        used = max((each.site_id or 0 for each in job.result.detections), default=0)
+        retired = job.ground.next_site_id if job.ground else 1
+        changes.next_site_id = max(changes.next_site_id, used + 1, retired)
+
+
+@contextmanager
+def _naming_the_option() -> Iterator[None]:
+    try:
+        yield
+    except InvalidOptionError as error:
+        raise InvalidOptionError(f"baseline: {error}") from error

@@ -1,0 +1,83 @@
+"""The place of a job that has no `ground.json`, worked out from its GeoPackage."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyproj
+import shapely
+from affine import Affine
+from numpy.typing import NDArray
+from pyogrio.raw import read
+from shapely.geometry.base import BaseGeometry
+
+from scarpwatch.imagery.georeference import WGS84, Georeference, Points, wrap_longitude
+from scarpwatch.products.ground import Place
+from scarpwatch.products.result import ImageFacts
+
+MOST_CONTROL_POINTS = 200
+
+
+def read_layer(package: Path, layer: str) -> tuple[pyproj.CRS, NDArray[Any]]:
+    # From memory, since GDAL misreads some folder names.
+    meta, _, shapes, _ = read(package.read_bytes(), layer=layer, columns=[])
+    return pyproj.CRS.from_user_input(meta["crs"]), shapely.from_wkb(shapes)
+
+
+def recover_place(package: Path, image: ImageFacts, outlines_px: NDArray[Any]) -> Place:
+    """The package holds each outline, vertex for vertex, in the scene's CRS."""
+    crs, outlines = read_layer(package, "detections")
+    (footprint,) = read_layer(package, "footprint")[1]
+    pixels, placed = shapely.get_coordinates(outlines_px), shapely.get_coordinates(outlines)
+    frame = shapely.get_coordinates(shapely.box(0, 0, image.width, image.height).segmentize(256))
+    rim = shapely.get_coordinates(footprint)
+    if len(rim) == len(frame):
+        # Ground that was analysed whole has the frame as its footprint, which ties the corners.
+        with_rim = _fitted(crs, np.vstack([pixels, frame]), np.vstack([placed, rim]))
+        if _has_bbox(with_rim, image):
+            return with_rim
+    return _fitted(crs, pixels, placed) if len(pixels) else _north_up(crs, image, footprint)
+
+
+def _fitted(crs: pyproj.CRS, pixels: Points, placed: Points) -> Place:
+    terms, origin = np.column_stack([pixels, np.ones(len(pixels))]), placed[0]
+    matrix = np.linalg.lstsq(terms, placed - origin)[0]
+    if np.abs(terms @ matrix + origin - placed).max() < 0.05 * np.abs(matrix[:2]).max():
+        matrix[2] += origin
+        return Place(crs=crs.to_wkt(), transform=matrix.T.ravel().tolist())
+    ties = np.hstack([pixels[:, ::-1], placed])[:: -(-len(pixels) // MOST_CONTROL_POINTS)]
+    return Place(crs=crs.to_wkt(), gcps=ties.tolist())
+
+
+def _north_up(crs: pyproj.CRS, image: ImageFacts, footprint: BaseGeometry) -> Place:
+    """The upright grid whose frame has the stated bounds, for a job that found no landslide."""
+    to_crs = pyproj.Transformer.from_crs(WGS84, crs, always_xy=True, force_over=True)
+    longitude = to_crs.transform(*footprint.centroid.coords[0], direction="INVERSE")[0]
+
+    def edges(bbox: Any) -> NDArray[np.float64]:
+        west, east = longitude + wrap_longitude(np.array(bbox[::2]) - longitude)
+        middle = (bbox[1] + bbox[3]) / 2
+        x, y = to_crs.transform(
+            [west, east, longitude, longitude], [middle, middle, bbox[1], bbox[3]]
+        )
+        return np.array([x[0], y[2], x[1], y[3]])
+
+    bounds = wanted = edges(image.bbox)
+    for _ in range(12):
+        left, bottom, right, top = bounds
+        grid = Affine((right - left) / image.width, 0, left, 0, (bottom - top) / image.height, top)
+        place = Place(crs=crs.to_wkt(), transform=grid[:6])
+        bounds = bounds + wanted - edges(georeference_of(place, image).bbox)
+    return place
+
+
+def _has_bbox(place: Place, image: ImageFacts) -> bool:
+    error = wrap_longitude(np.subtract(georeference_of(place, image).bbox, image.bbox or 0))
+    return bool(np.abs(error).max() * 111_000 < 2 * (image.pixel_size_m or 1))
+
+
+def georeference_of(place: Place, image: ImageFacts) -> Georeference:
+    placement = place.placement()
+    if placement is None:
+        raise ValueError("its georeferencing is incomplete")
+    return Georeference(placement, image.width, image.height)

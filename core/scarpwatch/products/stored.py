@@ -1,0 +1,144 @@
+"""A finished job, read back from its products. It loads no model."""
+
+import zlib
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+from pydantic import ValidationError
+from pyogrio.errors import DataLayerError, DataSourceError
+from pyproj.exceptions import CRSError
+from shapely.geometry.base import BaseGeometry
+
+from scarpwatch.detection.findings import Landslide
+from scarpwatch.errors import InvalidOptionError
+from scarpwatch.imagery.georeference import Georeference
+from scarpwatch.options import describe_invalid
+from scarpwatch.products.ground import GROUND, Ground
+from scarpwatch.products.legacy import georeference_of, read_layer, recover_place
+from scarpwatch.products.measure import describe_landslides
+from scarpwatch.products.positions import Shapes, in_pixels, mended, outlines_of
+from scarpwatch.products.result import Detection, Result
+from scarpwatch.products.vectors import write_vectors
+
+RESULT, PACKAGE, HEAT = "result.json", "detections.gpkg", "heatmap.tif"
+STORED_PRODUCTS = (RESULT, GROUND, PACKAGE)
+
+
+def baseline_products(available: Collection[str]) -> list[str]:
+    """Which of a job's products to fetch to compare with it. Old jobs need their heatmap."""
+    wanted = (RESULT, GROUND) if GROUND in available else (RESULT, PACKAGE, HEAT)
+    return [name for name in wanted if name in available]
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InvalidOptionError(f"its {name} cannot be opened: {error.strerror}.") from error
+    except ValidationError as error:
+        cause = describe_invalid(error)[:160]
+        raise InvalidOptionError(
+            f"its {name} is damaged, or from a later version of Scarpwatch ({cause})."
+        ) from error
+    except (
+        ValueError,
+        zlib.error,
+        shapely.errors.ShapelyError,
+        CRSError,
+        DataLayerError,
+        DataSourceError,
+    ) as error:
+        raise InvalidOptionError(f"its {name} is damaged.") from error
+
+
+class StoredJob:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        with reading(RESULT):
+            self.result = Result.model_validate_json((folder / RESULT).read_bytes())
+
+    @cached_property
+    def ground(self) -> Ground | None:
+        """None for a job that was stored before `ground.json` was."""
+        if not (self.folder / GROUND).exists():
+            return None
+        with reading(GROUND):
+            return Ground.model_validate_json((self.folder / GROUND).read_bytes())
+
+    @cached_property
+    def outlines(self) -> Shapes:
+        with reading(RESULT):
+            return outlines_of(self.result.detections)
+
+    @cached_property
+    def georeference(self) -> Georeference | None:
+        image = self.result.image
+        if image.crs is None:
+            return None
+        if self.ground and self.ground.place:
+            with reading(GROUND):
+                return georeference_of(self.ground.place, image)
+        with reading(PACKAGE):
+            found = georeference_of(
+                recover_place(self.folder / PACKAGE, image, self.outlines), image
+            )
+        if image.position == "approximate":
+            found.placement = replace(found.placement, approximate=True)
+        return found
+
+    @property
+    def pixel_size_m(self) -> tuple[float, float] | None:
+        if self.ground:
+            return self.ground.pixel_size_m
+        if place := self.georeference:
+            across, down = np.hypot(*place.metres_per_pixel(place.centre)[0]).tolist()
+            return across, down
+        size = self.result.image.pixel_size_m
+        return (size, size) if size else None
+
+    def footprint(self) -> BaseGeometry:
+        """The GeoPackage's analysed ground, in pixels."""
+        with reading(PACKAGE):
+            (placed,) = read_layer(self.folder / PACKAGE, "footprint")[1]
+        if placed.is_empty:
+            return shapely.MultiPolygon()
+        footprint: BaseGeometry = shapely.transform(placed, self._placed().placement.from_crs)
+        return footprint
+
+    def describe(self, id: int, outline_px: BaseGeometry | dict[str, Any]) -> Detection:
+        """The record of a valid outline that a person drew."""
+        outline = shapely.geometry.shape(outline_px)
+        frame = shapely.box(0, 0, self.result.image.width, self.result.image.height)
+        drawn = Landslide(outline, 0, truncated=not frame.contains_properly(outline))
+        (found,) = describe_landslides([drawn], "mask", self.georeference, self.pixel_size_m)
+        return found.model_copy(update={"id": id, "score": None})
+
+    def to_pixels(self, lonlat_geometry: BaseGeometry | dict[str, Any]) -> BaseGeometry:
+        """Empty if it misses the image."""
+        shapes = np.array([shapely.geometry.shape(lonlat_geometry)], object)
+        outline: BaseGeometry = in_pixels(self._placed(), shapes)[0]
+        return outline
+
+    def write_vectors(
+        self,
+        folder: Path,
+        detections: Sequence[Detection],
+        extra_columns: Mapping[str, Sequence[Any]],
+    ) -> None:
+        """The four `detections.*` files. An extra column has one value for each detection."""
+        place, footprint = self._placed(), self.footprint()
+        (folder / PACKAGE).unlink(missing_ok=True)
+        outlines = list(mended(outlines_of(detections)))
+        write_vectors(folder, detections, outlines, footprint, place, extra_columns)
+
+    def _placed(self) -> Georeference:
+        if self.georeference is None:
+            raise InvalidOptionError("The image is not georeferenced, so it has only pixels.")
+        return self.georeference

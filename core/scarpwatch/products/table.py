@@ -1,0 +1,100 @@
+"""The inventory's columns, and text that stays text in a spreadsheet or a Shapefile."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scarpwatch.products.result import Detection
+
+COLUMNS: dict[str, type] = {
+    "id": np.int32,
+    "score": np.float64,
+    "area_m2": np.float64,
+    "length_m": np.float64,
+    "width_m": np.float64,
+    "longitude": np.float64,
+    "latitude": np.float64,
+    "outline": object,
+    "truncated": np.bool_,
+    "position": object,
+    "change": object,
+    "area_change_m2": np.float64,
+    "baseline_id": np.int32,
+    "site_id": np.int32,
+    "slope_deg": np.float64,
+    "aspect_deg": np.float64,
+    "elevation_drop_m": np.float64,
+    "nearest_asset": object,
+    "asset_distance_m": np.float64,
+}
+SHAPEFILE_NAMES = {
+    "area_change_m2": "change_m2",
+    "baseline_id": "base_id",
+    "elevation_drop_m": "drop_m",
+    "nearest_asset": "asset",
+    "asset_distance_m": "asset_m",
+}
+SHAPEFILE_NAME_LENGTH = 10
+SHAPEFILE_TEXT_BYTES = 254
+FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")  # and their full-width forms
+
+Table = dict[str, Sequence[Any]]
+
+
+class Field(NamedTuple):
+    name: str
+    values: NDArray[Any]
+    nulls: NDArray[np.bool_] | None
+
+
+def tabulate(
+    detections: Sequence[Detection], position: str, extra: Mapping[str, Sequence[Any]]
+) -> Table:
+    places = [each.centroid or (None, None) for each in detections]
+    derived: Table = {
+        "longitude": [place[0] for place in places],
+        "latitude": [place[1] for place in places],
+        "outline": [each.outline_kind for each in detections],
+        "position": [position] * len(detections),
+    }
+    own = {
+        name: derived[name] if name in derived else [getattr(each, name) for each in detections]
+        for name in COLUMNS
+    }
+    return {**own, **extra}
+
+
+def as_spreadsheet_text(value: Any) -> Any:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    if isinstance(value, str) and (
+        value.lstrip().startswith(FORMULA_STARTS) or value.startswith(("\t", "\r", "\n"))
+    ):
+        return "'" + value
+    return value
+
+
+def typed_fields(table: Table) -> list[Field]:
+    fields = []
+    for name, values in table.items():
+        first = next((value for value in values if value is not None), "")
+        kind = COLUMNS.get(name) or (object if isinstance(first, str) else type(first))
+        cells = np.array(values, object)
+        nulls = None
+        if kind is not object:
+            nulls = np.array([value is None for value in values], bool)
+            cells[nulls] = 0
+        fields.append(Field(name, cells.astype(kind), nulls))
+    return fields
+
+
+def for_shapefile(field: Field) -> Field:
+    values = field.values
+    if values.dtype == object:
+        cut = [
+            text and text.encode()[:SHAPEFILE_TEXT_BYTES].decode(errors="ignore") for text in values
+        ]
+        values = np.array(cut, object)
+    name = SHAPEFILE_NAMES.get(field.name, field.name[:SHAPEFILE_NAME_LENGTH])
+    return Field(name, values, field.nulls)

@@ -1,0 +1,1 @@
+"""The slope, aspect and height of the ground under each landslide."""
