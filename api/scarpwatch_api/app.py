@@ -10,7 +10,20 @@ from scarpwatch_api.access_log import AccessLog
 from scarpwatch_api.context import Gateway
 from scarpwatch_api.guard import Guard
 from scarpwatch_api.problems import answer_faults_with_problems, documented
-from scarpwatch_api.routes import health, jobs, models, results, uploads
+from scarpwatch_api.routes import (
+    alerts,
+    health,
+    jobs,
+    me,
+    models,
+    page,
+    results,
+    reviews,
+    sites,
+    tiles,
+    uploads,
+)
+from scarpwatch_api.tiler import Tiler
 
 
 def create_app(gateway: Gateway, keyring: Keyring) -> FastAPI:
@@ -25,10 +38,12 @@ def create_app(gateway: Gateway, keyring: Keyring) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
     )
     app.state.gateway = gateway
+    app.state.tiler = Tiler(gateway.backend, keyring)
     answer_faults_with_problems(app)
     app.add_middleware(Guard, keyring=keyring, settings=gateway.backend.settings)
     app.add_middleware(AccessLog)
-    for routes in jobs, results, uploads, models:
+    for routes in jobs, results, reviews, sites, alerts, tiles, uploads, models, me:
         app.include_router(routes.router, responses=documented(401, 413, 422, 429, 503))
     app.include_router(health.router)
+    app.include_router(page.router)
     return app

@@ -42,3 +42,4 @@ class _KeyWithRole(HTTPBearer):
 Parts = Annotated[Gateway, Depends(_gateway)]
 Reader = Annotated[Caller, Depends(_KeyWithRole(Role.READ))]
 Submitter = Annotated[Caller, Depends(_KeyWithRole(Role.SUBMIT))]
+Reviewer = Annotated[Caller, Depends(_KeyWithRole(Role.REVIEW))]

@@ -16,11 +16,13 @@ from scarpwatch.errors import ScarpwatchError, UnreadableImageError
 from scarpwatch.jobs.errors import ConflictError, NotFoundError, QueueFullError
 from scarpwatch.outage import OutageError
 from scarpwatch.storage.base import LostFileError
+from scarpwatch.tiles.tokens import RefusedTokenError
 
 log = logging.getLogger(__name__)
 MEDIA_TYPE = "application/problem+json"
 # The first that fits counts.
 STATUS_OF_FAULT: dict[type[ScarpwatchError], int] = {
+    RefusedTokenError: 403,
     NotFoundError: 404,
     ConflictError: 409,
     LostFileError: 410,

@@ -4,7 +4,8 @@ import hashlib
 import os
 import re
 import secrets
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
@@ -25,6 +26,7 @@ class Caller:
     owner: str
     holder: str
     roles: frozenset[Role]
+    key_digest: bytes = field(default=b"", repr=False, compare=False)
 
 
 class Keyring:
@@ -46,7 +48,11 @@ class Keyring:
                 owner=match["owner"],
                 holder=match["holder"] or match["owner"],
                 roles=frozenset({Role.READ, *map(Role, roles)}),
+                key_digest=digest,
             )
+
+    def __iter__(self) -> Iterator[Caller]:
+        return iter(self._callers.values())
 
     def find(self, key: str) -> Caller | None:
         # By digest, so that the time taken says nothing about a key.

@@ -94,7 +94,9 @@ def _mean(band: NDArray[np.uint8]) -> NDArray[np.uint8]:
 
 def _mean_of_data(band: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """Gaps take a neighbour's level first, so that edges get no dark rim."""
-    return _mean(band if band.all() else np.where(band, band, _peak(band).repeat(2, 0).repeat(2, 1)))
+    return _mean(
+        band if band.all() else np.where(band, band, _peak(band).repeat(2, 0).repeat(2, 1))
+    )
 
 
 def _peak(band: NDArray[np.uint8]) -> NDArray[np.uint8]:

@@ -1,0 +1,90 @@
+"""Map tiles, which a token opens, and the call that gives one out."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query, Request, Response, Security
+from fastapi.security import APIKeyQuery
+
+from scarpwatch.tiles.views import DEFAULT_TOKEN_HOURS, MAX_TOKEN_HOURS, Layer, Space, TileAccess
+from scarpwatch_api.context import Parts, Reader
+from scarpwatch_api.problems import documented
+from scarpwatch_api.tiler import Tiles
+
+router = APIRouter(tags=["tiles"])
+
+MAX_ZOOM = 30
+CACHE_SECONDS = 3600
+Index = Annotated[int, Path(ge=-(2**MAX_ZOOM), le=2**MAX_ZOOM)]
+Token = Annotated[
+    str | None, Security(APIKeyQuery(name="token", scheme_name="tile_token", auto_error=False))
+]
+
+
+@router.post("/v1/jobs/{id}/tile-token", responses=documented(404, 409, 410))
+def create_tile_token(
+    id: str,
+    caller: Reader,
+    gateway: Parts,
+    tiler: Tiles,
+    response: Response,
+    hours: Annotated[float, Query(gt=0, le=MAX_TOKEN_HOURS)] = DEFAULT_TOKEN_HOURS,
+) -> TileAccess:
+    """A read-only token for this job's tiles, and the addresses of its layers."""
+    job = gateway.backend.records.successful(caller.owner, id)
+    atlas = tiler.atlas
+    job_map = atlas.map_of(job)
+    token, expires_at = tiler.tokens.issue(caller, job.id, hours)
+
+    def templates(space: Space) -> dict[Layer, str]:
+        return {
+            layer: f"/tiles/{job.id}/{space}/{layer}/{{z}}/{{x}}/{{y}}?token={token}"
+            for layer in atlas.layers(job, space)
+        }
+
+    response.headers["Cache-Control"] = "no-store"
+    return TileAccess(
+        token=token,
+        expires_at=expires_at,
+        width=job_map.area.width,
+        height=job_map.area.height,
+        max_zoom=job_map.max_zoom,
+        pixels=templates(Space.PIXELS),
+        xyz=templates(Space.XYZ) or None,
+        heat_colours=atlas.heat_colours,
+    )
+
+
+@router.get(
+    "/tiles/{id}/{space}/{layer}/{z}/{x}/{y}",
+    response_class=Response,
+    responses={
+        200: {"content": {"image/png": {}, "image/jpeg": {}}},
+        **documented(403, 404, 410),
+    },
+)
+async def get_tile(
+    id: str,
+    space: Space,
+    layer: Layer,
+    z: Annotated[int, Path(ge=0, le=MAX_ZOOM)],
+    x: Index,
+    y: Index,
+    token: Token,
+    request: Request,
+    gateway: Parts,
+    tiler: Tiles,
+) -> Response:
+    """256 px square: a JPEG where it is opaque, else a PNG. Off the image it is transparent."""
+
+    def cut() -> Response:
+        caller, seconds_left = tiler.tokens.check(token or "", id)
+        request.scope["caller"] = caller
+        job = gateway.backend.records.successful(caller.owner, id)
+        tile = tiler.atlas.tile(job, space, layer, z, x, y)
+        headers = {
+            "Cache-Control": f"private, max-age={min(int(seconds_left), CACHE_SECONDS)}, immutable",
+            "X-Content-Type-Options": "nosniff",
+        }
+        return Response(tile.content, headers=headers, media_type=tile.media_type)
+
+    return await tiler.in_turn(request, cut)

@@ -1,0 +1,55 @@
+"""Tile work, on threads of its own so that a map being dragged holds up no other call."""
+
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+from anyio import Semaphore, to_thread
+from fastapi import Depends, HTTPException, Request
+from starlette.requests import ClientDisconnect
+
+from scarpwatch.jobs.backend import Backend
+from scarpwatch.keys import Keyring
+from scarpwatch.tiles.tokens import TileTokens
+
+if TYPE_CHECKING:
+    from scarpwatch.tiles.atlas import Atlas
+
+T = TypeVar("T")
+THREADS = 4
+MOST_WAITING = 512
+
+
+class Tiler:
+    def __init__(self, backend: Backend, keyring: Keyring) -> None:
+        self.tokens = TileTokens(backend.storage, keyring)
+        self._backend = backend
+        self._turns = Semaphore(THREADS)
+        self._atlas: Atlas | None = None
+        self._loading = threading.Lock()
+
+    @property
+    def atlas(self) -> "Atlas":
+        """Imported on first use: the raster libraries would slow every start."""
+        with self._loading:
+            from scarpwatch.tiles.atlas import Atlas
+
+            self._atlas = self._atlas or Atlas(self._backend)
+            return self._atlas
+
+    async def in_turn(self, request: Request, work: Callable[[], T]) -> T:
+        if self._turns.statistics().tasks_waiting >= MOST_WAITING:
+            raise HTTPException(503, f"{MOST_WAITING} tiles are waiting. Try again shortly.")
+        async with self._turns:
+            # A map drops the tiles that have scrolled out of view.
+            if await request.is_disconnected():
+                raise ClientDisconnect
+            return await to_thread.run_sync(work)
+
+
+async def _tiler(request: Request) -> Tiler:
+    tiler: Tiler = request.app.state.tiler
+    return tiler
+
+
+Tiles = Annotated[Tiler, Depends(_tiler)]

@@ -1,0 +1,1 @@
+"""Map tiles of a job, cut from its stored rasters, and the tokens that open them."""
