@@ -64,6 +64,8 @@ services:
     environment:
       <<: *settings
       SCARPWATCH_API_KEYS: ${SCARPWATCH_API_KEYS:?run make up}
+      SCARPWATCH_WEBHOOKS:
+      SCARPWATCH_CAP_SENDER:
     networks: [inside, outside]
     ports: ["${GATEWAY_ADDRESS:-127.0.0.1:8000}:8000"]
     healthcheck:

@@ -11,6 +11,8 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 
+from scarpwatch.alerts.tables import deliveries
+from scarpwatch.alerts.views import DeliveryState
 from scarpwatch.jobs.backend import Backend
 from scarpwatch.jobs.database import now
 from scarpwatch.jobs.tables import jobs, totals
@@ -57,6 +59,17 @@ class JobMetrics(Collector):
             "One worker process's speed, over all successful jobs.",
             good.pixels / good.run_seconds if good.run_seconds else 0,
         )
+        yield from self._webhooks()
+
+    def _webhooks(self) -> Iterator[Metric]:
+        tally = sa.select(sa.func.count(), sa.func.min(deliveries.c.created_at))
+        with self._backend.database.read() as connection:
+            pending, oldest = connection.execute(tally.filter_by(state=DeliveryState.PENDING)).one()
+            failed, _ = connection.execute(tally.filter_by(state=DeliveryState.FAILED)).one()
+            age = (now(connection) - oldest).total_seconds() if oldest else 0
+        yield GaugeMetricFamily("scarpwatch_webhooks_pending", "Events not yet delivered.", pending)
+        yield GaugeMetricFamily("scarpwatch_webhooks_oldest_seconds", "Age of the oldest.", age)
+        yield GaugeMetricFamily("scarpwatch_webhooks_failed", "Logged events given up.", failed)
 
 
 def _by_lane(name: str, description: str, values: Mapping[Lane, float]) -> Metric:

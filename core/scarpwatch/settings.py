@@ -17,6 +17,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from scarpwatch.alerts.endpoints import parse_endpoints
 from scarpwatch.errors import InvalidOptionError
 from scarpwatch.keys import Keyring
 
@@ -28,6 +29,17 @@ CLIENT_KEY_VARIABLE = f"{PREFIX}API_KEY"
 def _check_keys(keys: SecretStr) -> SecretStr:
     Keyring(keys.get_secret_value())
     return keys
+
+
+def _check_webhooks(webhooks: SecretStr) -> SecretStr:
+    parse_endpoints(webhooks.get_secret_value())
+    return webhooks
+
+
+def _check_sender(sender: str) -> str:
+    if not sender.isprintable() or set(sender) & set(" ,<&"):
+        raise ValueError("give a name with no space, comma, < or &, such as alerts@example.org")
+    return sender
 
 
 def _url_of(*schemes: str) -> AfterValidator:
@@ -53,6 +65,7 @@ def _check_endpoint(url: str) -> str:
 
 
 Keys = Annotated[SecretStr, AfterValidator(_check_keys)]
+Webhooks = Annotated[SecretStr, AfterValidator(_check_webhooks)]
 DatabaseUrl = Annotated[
     SecretStr, _url_of("postgresql", "postgres", "postgresql+psycopg", "sqlite")
 ]
@@ -77,6 +90,9 @@ class Settings(BaseSettings):
     s3_secret_key: SecretStr | None = None
     s3_bucket: str = Field(default="scarpwatch", pattern=r"^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$")
     s3_region: str | None = None
+
+    webhooks: Webhooks | None = None
+    cap_sender: Annotated[str, AfterValidator(_check_sender)] = "scarpwatch"
 
     max_upload_bytes: ByteSize = Field(default=ByteSize(32 << 30), gt=0)
     max_requests_per_minute: PositiveInt = 30_000

@@ -14,6 +14,7 @@ from scarpwatch.settings import Settings, load_settings
 
 def doctor() -> None:
     """Check settings, services and the device, and compare CUDA with the CPU."""
+    from scarpwatch.alerts.subscriptions import configured_endpoints
     from scarpwatch.jobs.backend import Backend
 
     settings = load_settings()
@@ -30,6 +31,10 @@ def doctor() -> None:
 
         broker = Broker(settings.broker_url.get_secret_value())
         checks["queue"] = lambda: f"{sum(map(broker.backlog, Lane))} messages waiting"
+    if settings.webhooks:
+        checks["webhooks"] = lambda: ", ".join(
+            f"{endpoint.owner}/{endpoint.name}" for endpoint in configured_endpoints(settings)
+        )
     for reference in map(":".join, store.paths()):
         checks[f"model {reference}"] = partial(_try_model, store, reference, settings)
     outcomes = [_passes(name, check, settings) for name, check in checks.items()]

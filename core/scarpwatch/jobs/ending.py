@@ -4,9 +4,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from scarpwatch.alerts.outbox import note_end
 from scarpwatch.jobs.database import now
 from scarpwatch.jobs.tables import jobs, totals
 from scarpwatch.jobs.views import Status
+from scarpwatch.products.result import Result
 
 
 def end_job(
@@ -14,6 +16,7 @@ def end_job(
     which: sa.ColumnElement[bool],
     status: Status,
     pixels: int = 0,
+    result: Result | None = None,
     **columns: Any,
 ) -> bool:
     """End the job that `which` selects, inside the caller's transaction. False if there is none."""
@@ -22,10 +25,11 @@ def end_job(
         jobs.update()
         .where(which)
         .values(status=status, finished_at=moment, lease_expires_at=None, **columns)
-        .returning(jobs.c.created_at, jobs.c.started_at)
+        .returning(jobs.c.id, jobs.c.created_at, jobs.c.started_at)
     ).one_or_none()
     if job is None:
         return False
+    note_end(connection, job.id, result)
     start = job.started_at or moment
     connection.execute(
         totals.update()

@@ -6,6 +6,9 @@ import time
 from collections.abc import Callable
 from datetime import timedelta
 
+from scarpwatch.alerts.courier import Courier
+from scarpwatch.alerts.log import tidy
+from scarpwatch.alerts.subscriptions import configured_endpoints, subscribe
 from scarpwatch.jobs.backend import Backend
 from scarpwatch.jobs.dispatch import Dispatcher
 from scarpwatch.jobs.views import Lane
@@ -15,8 +18,19 @@ log = logging.getLogger(__name__)
 
 
 def start_upkeep(backend: Backend, dispatcher: Dispatcher) -> None:
+    start_webhooks(backend)
     repeat(lambda: resend(backend, dispatcher), seconds=2)
     repeat(lambda: sweep(backend), seconds=60)
+
+
+def start_webhooks(backend: Backend) -> None:
+    database, endpoints = backend.database, configured_endpoints(backend.settings)
+    subscribe(database, endpoints)
+    repeat(lambda: subscribe(database, endpoints), seconds=60, after=60)
+    # After a long stop, what has grown old meanwhile gets its chance before it is given up.
+    repeat(lambda: tidy(database), seconds=60, after=1800)
+    for endpoint in endpoints:
+        repeat(Courier(database, endpoint).work, seconds=1)
 
 
 def resend(backend: Backend, dispatcher: Dispatcher) -> None:
@@ -34,10 +48,11 @@ def sweep(backend: Backend) -> None:
     backend.loose.sweep()
 
 
-def repeat(chore: Callable[[], None], seconds: float) -> None:
-    """Do a chore now and then every `seconds` until the process ends, whatever it raises."""
+def repeat(chore: Callable[[], None], seconds: float, after: float = 0) -> None:
+    """Do a chore `after` seconds, and then every `seconds` for ever, whatever it raises."""
 
     def loop() -> None:
+        time.sleep(after)
         while True:
             try:
                 chore()

@@ -1,0 +1,43 @@
+"""A job's CAP message, and the log of webhook deliveries."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from scarpwatch.alerts.cap import cap_message
+from scarpwatch.alerts.log import DeliverySearch, find_deliveries
+from scarpwatch.alerts.views import DeliveryPage
+from scarpwatch.jobs.views import Link
+from scarpwatch_api.context import Parts, Reader
+from scarpwatch_api.problems import documented
+
+router = APIRouter(prefix="/v1", tags=["alerts"])
+_CAP = "application/cap+xml"
+
+
+@router.get(
+    "/jobs/{id}/cap",
+    response_class=Response,
+    responses={200: {"content": {_CAP: {}}}, **documented(404, 409, 410)},
+)
+def get_cap_message(id: str, caller: Reader, gateway: Parts) -> Response:
+    """CAP 1.2. It is a `Draft` until a person confirms a landslide."""
+    headers = {
+        "Cache-Control": "no-store",
+        "Content-Disposition": 'inline; filename="cap.xml"',
+        "X-Content-Type-Options": "nosniff",
+    }
+    return Response(cap_message(gateway.backend, caller.owner, id), 200, headers, _CAP)
+
+
+@router.get("/deliveries")
+def list_deliveries(
+    request: Request, caller: Reader, gateway: Parts, search: Annotated[DeliverySearch, Query()]
+) -> DeliveryPage:
+    """Events for the webhook endpoints that the operator has configured for this owner."""
+    found = find_deliveries(gateway.backend.database, caller.owner, search, search.limit + 1)
+    page, links = found[: search.limit], []
+    if len(found) > len(page):
+        url = request.url.include_query_params(cursor=page[-1].id)
+        links.append(Link(rel="next", href=f"{url.path}?{url.query}"))
+    return DeliveryPage(deliveries=page, links=links)

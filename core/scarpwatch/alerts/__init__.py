@@ -1,0 +1,1 @@
+"""Telling others: signed webhooks from an outbox, and CAP messages."""

@@ -1,0 +1,43 @@
+"""Which landslides are worth a warning. What can't be judged passes, and is named."""
+
+from pydantic import BaseModel, Field
+
+from scarpwatch.products.result import Detection
+
+
+class Rule(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    min_area_m2: float | None = Field(default=None, ge=0)
+    min_score: float | None = Field(default=None, ge=0, le=1)
+    max_asset_distance_m: float | None = Field(default=None, ge=0)
+
+    def judge(self, landslide: Detection) -> list[str] | None:
+        """None if it fails. Otherwise the conditions that it passed for want of facts."""
+        if landslide.change == "unchanged":
+            return None
+        unjudged = [] if landslide.change in ("new", "grown") else ["change"]
+        if self.min_area_m2 is not None:
+            area = landslide.area_m2
+            # Of a truncated landslide, only a part was measured.
+            if area is None or (area < self.min_area_m2 and landslide.truncated):
+                unjudged.append("min_area_m2")
+            elif area < self.min_area_m2:
+                return None
+        if self.min_score is not None:
+            if landslide.score is None:
+                unjudged.append("min_score")
+            elif landslide.score < self.min_score:
+                return None
+        if self.max_asset_distance_m is not None:
+            if landslide.asset_distance_m is None:
+                unjudged.append("max_asset_distance_m")
+            elif landslide.asset_distance_m > self.max_asset_distance_m:
+                return None
+        return unjudged
+
+
+def urgency(landslide: Detection) -> tuple[int, float, float, int]:
+    """A sort key: known change first, then the nearest to an asset, then the largest."""
+    rank = {"new": 0, "grown": 0, "unchanged": 2}.get(landslide.change or "", 1)
+    left, top, right, bottom = landslide.bbox_px
+    size = landslide.area_m2 or (right - left) * (bottom - top)
+    return rank, landslide.asset_distance_m or 0, -size, landslide.id
