@@ -7,6 +7,7 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import quote
 
 import typer
 
@@ -52,10 +53,10 @@ def serve(
             backend.prepare()
             # Under a constant name, a new worker takes back at once what the last one was running.
             dispatcher = running.enter_context(Supervisor(settings, "embedded", Lane, waiters.wake))
-        keyring = _keyring(settings)
         start_upkeep(backend, dispatcher)
-        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-        out.print(f"Scarpwatch is at {url} (try it at {url}/docs)")
+        url = f"http://{_browsable(host)}:{listener.getsockname()[1]}"
+        out.print(f"Scarpwatch is at {url} (its HTTP calls are at {url}/docs)")
+        keyring = _keyring(settings, url)
         serve_until_signalled(Gateway(backend, dispatcher, waiters), keyring, listener)
 
 
@@ -115,9 +116,17 @@ def _occupy(data_dir: Path, running: ExitStack) -> None:
         ) from None
 
 
-def _keyring(settings: Settings) -> Keyring:
+def _browsable(host: str) -> str:
+    """Browsers refuse the addresses that mean "every interface"."""
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"[{host}]" if ":" in host else host
+
+
+def _keyring(settings: Settings, url: str) -> Keyring:
     if settings.api_keys:
         return Keyring(settings.api_keys.get_secret_value())
     key = stored_key(settings.data_dir / "api-key")
     out.print(f"API key: {key}")
+    # A browser sends the part after # to no server, so the key reaches no access log.
+    out.print(f"Open the page: {url}/#key={quote(key, safe='')}")
     return Keyring(f"local:{key}")

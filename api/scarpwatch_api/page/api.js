@@ -1,0 +1,70 @@
+// Calls to the service, under the signed-in key.
+
+export const session = { key: null, roles: [], onRefused() {} };
+export const can = (role) => session.roles.includes(role);
+export const jobPath = (id) => `/v1/jobs/${encodeURIComponent(id)}`;
+
+/** `status` is 0 where no answer came. */
+export class ApiError extends Error {
+  constructor(status, text = "") {
+    super(
+      status ? (causeIn(text) ?? `The service answered ${status}.`) : "The service did not answer.",
+    );
+    this.status = status;
+  }
+
+  get passing() {
+    return [0, 408, 502, 503, 504].includes(this.status);
+  }
+}
+
+export function causeIn(problem) {
+  try {
+    return JSON.parse(problem).detail;
+  } catch {
+    return null; // A proxy's own error page.
+  }
+}
+
+export async function call(path, { method = "GET", json, seconds = 120 } = {}) {
+  const headers = { Authorization: `Bearer ${session.key}` };
+  if (json) headers["Content-Type"] = "application/json";
+  let response, text;
+  try {
+    const signal = AbortSignal.timeout(seconds * 1000);
+    response = await fetch(path, {
+      method,
+      headers,
+      signal,
+      body: JSON.stringify(json),
+      cache: "no-store",
+    });
+    text = await response.text();
+  } catch {
+    throw new ApiError(0);
+  }
+  if (response.status === 401) session.onRefused();
+  if (!response.ok) throw new ApiError(response.status, text);
+  return text ? JSON.parse(text) : null;
+}
+
+/** As `call`, with the progress of the body's bytes, which fetch does not report. */
+export function send(method, path, { headers = {}, body, signal, onProgress }) {
+  return new Promise((resolve, reject) => {
+    signal.throwIfAborted();
+    const request = new XMLHttpRequest();
+    request.open(method, path);
+    request.setRequestHeader("Authorization", `Bearer ${session.key}`);
+    for (const header of Object.entries(headers)) request.setRequestHeader(...header);
+    request.upload.onprogress = (event) => onProgress?.(event.loaded, event.total);
+    const abort = () => request.abort();
+    signal.addEventListener("abort", abort);
+    request.onloadend = () => {
+      signal.removeEventListener("abort", abort);
+      if (signal.aborted) reject(signal.reason);
+      else if (request.status >= 200 && request.status < 300) resolve(request);
+      else reject(new ApiError(request.status, request.responseText));
+    };
+    request.send(body);
+  });
+}

@@ -1,0 +1,88 @@
+// The Downloads tab. The browser saves each file itself, so none has to fit in memory.
+
+import { causeIn, jobPath, session } from "./api.js";
+import { byId, el, fill } from "./dom.js";
+import * as format from "./format.js";
+import { clearNotice, showNotice, speak } from "./notices.js";
+import { qgisSection } from "./qgis.js";
+import { savesSettled } from "./saving.js";
+
+const REVIEWED = {
+  "detections.geojson": "Outlines in longitude and latitude",
+  "detections.gpkg": "Outlines in the scene’s CRS, and the analysed ground",
+  "detections.shp.zip": "A Shapefile in the scene’s CRS",
+  "detections.csv": "One row for each landslide",
+};
+const ORIGINAL = {
+  "result.json": "Every detection, in pixels",
+  "overlay.png": "The scene with outlines",
+  "heatmap.png": "The heatmap as a picture",
+  "heatmap.tif": "The heatmap for a GIS",
+};
+let frames = 0;
+
+export function showDownloads(job, tiles) {
+  const stem = format.jobName(job).replace(/\.[^.]*$/, "");
+  const row = (name, about, path, saveAs = `${stem}-${name}`) => {
+    const button = el("button", { "aria-label": `Download ${name}` }, "Download");
+    button.onclick = () => download(path, saveAs, button);
+    return el("li", {}, el("div", {}, el("strong", {}, name), el("small", {}, about)), button);
+  };
+  const products = (about, sized) =>
+    job.products
+      .filter(({ name }) => name in about)
+      .map(({ name, size, href }) =>
+        row(name, about[name] + (sized ? `, ${format.bytes(size)}` : ""), href),
+      );
+  const site = job.site && encodeURIComponent(job.site);
+
+  fill(
+    byId("downloads"),
+    el("h3", {}, "With reviews"),
+    el("p.hint", {}, "Each covers the whole job, whatever the filters hide."),
+    el(
+      "ul",
+      {},
+      products(REVIEWED),
+      row("landslides.json", "Outlines in pixels", `${jobPath(job.id)}/landslides`),
+      row("cap.xml", "A CAP 1.2 message; a draft until one is confirmed", `${jobPath(job.id)}/cap`),
+      row(
+        "training-set.zip",
+        "The reviewed ground, to train a model on",
+        `/v1/training-set?job=${job.id}`,
+      ),
+      site &&
+        row(
+          "inventory.geojson",
+          "Every landslide of the site",
+          `/v1/sites/${site}`,
+          `${job.site}-inventory.geojson`,
+        ),
+    ),
+    el("h3", {}, "The model’s own output"),
+    el("ul", {}, products(ORIGINAL, true)),
+    qgisSection(job, tiles),
+  );
+}
+
+/** A file leaves the frame as it is. A refusal loads in it, and is read from there. */
+async function download(path, name, button) {
+  clearNotice("download");
+  button.textContent = "Requested";
+  speak(`${name} is requested. The browser saves it when it is ready.`);
+  await savesSettled();
+  const frame = el("iframe", { name: `download-${++frames}`, hidden: true });
+  const field = ([name, value]) => el("input", { type: "hidden", name, value });
+  const fields = Object.entries({ key: session.key, path, name }).map(field);
+  const form = el("form", { method: "post", action: "/page/download", target: frame.name }, fields);
+  document.body.append(frame, form);
+  frame.onload = () => {
+    if (frame.contentDocument?.URL === "about:blank") return;
+    const cause = causeIn(frame.contentDocument?.body.textContent) ?? "The service did not answer.";
+    showNotice("download", `${name} was not downloaded. ${cause}`);
+    button.textContent = "Download";
+    frame.remove();
+  };
+  form.submit();
+  form.remove();
+}

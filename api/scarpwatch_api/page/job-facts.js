@@ -1,0 +1,53 @@
+// The Details tab, and erasing a job.
+
+import { jobLink } from "./address.js";
+import { call, can, jobPath } from "./api.js";
+import { byId, el, facts, fill } from "./dom.js";
+import * as format from "./format.js";
+import { refreshJobs } from "./job-list.js";
+import { showNotice } from "./notices.js";
+
+export function showJobFacts(job, { image, options, analysed_fraction }) {
+  const assumed = `Unknown; ${format.length(image.assumed_pixel_size_m)} was assumed`;
+  fill(
+    byId("about"),
+    el("h3", {}, "Scene"),
+    facts([
+      ["Size", `${format.count(image.width)} × ${format.count(image.height)} px`],
+      ["Pixel size", format.length(image.pixel_size_m) ?? assumed],
+      ["CRS", image.crs ?? "None: the image is not georeferenced"],
+      ["Position", image.position],
+      ["Bands", image.bands.join(", ")],
+      ["Acquired", format.time(options.acquired_at)],
+      ["Analysed", format.share(analysed_fraction)],
+    ]),
+    el("h3", {}, "Job"),
+    facts([
+      ["Id", job.id],
+      ["Site", job.site],
+      ["Baseline", job.baseline ? el("a", { href: jobLink(job.baseline) }, job.baseline) : "None"],
+      ["Model", job.model],
+      ["Lowest score", format.score(options.confidence)],
+      ["Sent", `${format.time(job.created_at)} by ${job.holder}`],
+      ["Finished", format.time(job.finished_at)],
+    ]),
+    eraseButton(job),
+  );
+}
+
+export function eraseButton(job) {
+  async function onclick() {
+    if (
+      !confirm(`Erase ${format.jobName(job)}, with its files and reviews? This cannot be undone.`)
+    )
+      return;
+    try {
+      await call(jobPath(job.id), { method: "DELETE" });
+      location.hash = "";
+      refreshJobs();
+    } catch (error) {
+      showNotice("job", `The job was not erased. ${error.message}`);
+    }
+  }
+  return can("submit") && el("button.danger", { onclick }, "Erase job");
+}

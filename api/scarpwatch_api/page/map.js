@@ -1,0 +1,57 @@
+// The map, in the image's own pixels: Leaflet's latitude is y, downwards, and its longitude is x.
+
+import { byId } from "./dom.js";
+import * as L from "./leaflet-src.esm.js";
+
+const ZOOMS_PAST_FULL_RESOLUTION = 4;
+// A selected landslide takes about this share of the map, so that its surroundings show too.
+const REVEALED_SHARE = 0.4;
+const MAX_REVEAL_ENLARGEMENT = 2;
+
+export const toLatLng = ([x, y]) => L.latLng(y, x);
+export const toBounds = ([x0, y0, x1, y1]) => L.latLngBounds([y0, x0], [y1, x1]);
+export const polygonsOf = ({ type, coordinates }) =>
+  type === "Polygon" ? [coordinates] : coordinates;
+/** Screen pixels for each image pixel. */
+export const magnification = (map) => map.getZoomScale(map.getZoom(), map.options.fullZoom);
+
+export function createMap({ width, height, max_zoom }, signal) {
+  const unit = 2 ** -max_zoom;
+  const map = L.map("map", {
+    crs: { ...L.CRS.Simple, transformation: new L.Transformation(unit, 0, unit, 0) },
+    fullZoom: max_zoom,
+    minZoom: -1,
+    maxZoom: max_zoom + ZOOMS_PAST_FULL_RESOLUTION,
+    zoomSnap: 0,
+    wheelPxPerZoomLevel: 40,
+    // Leaflet drops a move that is asked for during a zoom, and fast review asks for many.
+    zoomAnimation: false,
+    fadeAnimation: false,
+    attributionControl: false,
+    trackResize: false,
+  });
+  const fit = () => map.fitBounds(toBounds([0, 0, width, height]), { animate: false });
+  fit();
+  byId("fit").onclick = fit;
+  byId("layers").open = map.getSize().x > 600;
+  const resizing = new ResizeObserver(() => map.invalidateSize({ animate: false }));
+  resizing.observe(map.getContainer());
+  signal.addEventListener("abort", () => {
+    resizing.disconnect();
+    map.remove();
+  });
+  return map;
+}
+
+export function followSelection(map, landslides) {
+  landslides.on("select", ({ reveal }) => {
+    if (!reveal || !landslides.selected) return;
+    const bounds = toBounds(landslides.selected.bbox_px);
+    const fitting = map.getBoundsZoom(bounds, false, map.getSize().multiplyBy(1 - REVEALED_SHARE));
+    const zoom = Math.min(
+      Math.floor(fitting),
+      map.options.fullZoom + Math.log2(MAX_REVEAL_ENLARGEMENT),
+    );
+    map.setView(bounds.getCenter(), zoom, { animate: false });
+  });
+}

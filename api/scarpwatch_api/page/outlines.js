@@ -1,0 +1,73 @@
+// All outlines on one canvas, which is far quicker than a Leaflet layer for each.
+
+import { byId } from "./dom.js";
+import * as L from "./leaflet-src.esm.js";
+import { magnification, polygonsOf } from "./map.js";
+import { paintOutlines } from "./paint.js";
+
+const MARGIN = 0.15; // Of the view, painted beyond each edge for a drag to uncover.
+const REACH_PX = 8;
+
+export function startOutlines(map, landslides, signal) {
+  const canvas = document.createElement("canvas");
+  canvas.id = "outlines";
+  // This layer places any element, and keeps it in place through drags and pinches.
+  const layer = L.svgOverlay(canvas, map.getBounds()).addTo(map);
+  const checkbox = byId("show-outlines");
+  let frame;
+
+  function paint() {
+    const view = map.getBounds().pad(MARGIN);
+    const box = [view.getWest(), view.getSouth(), view.getEast(), view.getNorth()];
+    layer.setBounds(view);
+    const { shown, selected } = landslides;
+    const all = selected && !shown.includes(selected) ? [...shown, selected] : shown;
+    const inView = checkbox.checked ? all.filter((each) => overlap(each.bbox_px, box)) : [];
+    paintOutlines(canvas, box, magnification(map), inView, selected);
+    canvas.dataset.painted = inView.length;
+  }
+
+  function repaint() {
+    cancelAnimationFrame(frame);
+    if (!signal.aborted) frame = requestAnimationFrame(paint);
+  }
+
+  function landslideAt({ lng: x, lat: y }) {
+    if (!checkbox.checked || !byId("drawing").hidden) return null;
+    const reach = REACH_PX / magnification(map);
+    const spot = [x - reach, y - reach, x + reach, y + reach];
+    const near = landslides.shown.filter((each) => overlap(each.bbox_px, spot));
+    const away = ({ centroid_px: [cx, cy] }) => Math.hypot(cx - x, cy - y);
+    near.sort((a, b) => away(a) - away(b));
+    return near.find((each) => contains(each.outline_px, x, y)) ?? near[0];
+  }
+
+  map.on("moveend resize", repaint);
+  map.on("click", ({ latlng }) => {
+    const landslide = landslideAt(latlng);
+    if (!landslide) return;
+    byId("review-tab").click();
+    landslides.select(landslide, { reveal: false });
+  });
+  map.on("mousemove", ({ latlng }) =>
+    byId("map").classList.toggle("pointing", Boolean(landslideAt(latlng))),
+  );
+  checkbox.onchange = repaint;
+  landslides.on("change", repaint);
+  landslides.on("select", repaint);
+  signal.addEventListener("abort", () => cancelAnimationFrame(frame));
+}
+
+const overlap = (a, b) => a[0] <= b[2] && a[2] >= b[0] && a[1] <= b[3] && a[3] >= b[1];
+
+/** By the even-odd rule, so that a hole is outside. */
+function contains(outline, x, y) {
+  let inside = false;
+  for (const ring of polygonsOf(outline).flat()) {
+    for (let i = 1; i < ring.length; i++) {
+      const [[x0, y0], [x1, y1]] = [ring[i - 1], ring[i]];
+      if (y0 > y !== y1 > y && x < x0 + ((y - y0) * (x1 - x0)) / (y1 - y0)) inside = !inside;
+    }
+  }
+  return inside;
+}

@@ -1,0 +1,103 @@
+// How outlines look. States differ in line as well as in colour.
+
+import { polygonsOf } from "./map.js";
+
+const LINES = {
+  rejected: { width: 1.5, dash: [4, 4] },
+  unreviewed: { width: 1.5, dash: [] },
+  confirmed: { width: 3, dash: [] },
+};
+const EDGE = "rgb(0 0 0 / 60%)";
+// Anything smaller is painted as a dot, so that no landslide vanishes from a wide view.
+const SMALLEST_PX = 5;
+const SHORTEST_STEP_PX = 1.5;
+const MOST_LABELS = 60;
+const MOST_EDGED = 1000;
+const FRAME_GAP_PX = 9;
+
+/** `box` is the canvas's extent in image pixels, each of which takes `scale` screen pixels. */
+export function paintOutlines(canvas, [left, top, right, bottom], scale, landslides, selected) {
+  canvas.width = (right - left) * scale * devicePixelRatio;
+  canvas.height = (bottom - top) * scale * devicePixelRatio;
+  const pen = canvas.getContext("2d");
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  const place = (x, y) => [(x - left) * scale, (y - top) * scale];
+  const boxOf = ({ bbox_px: [x0, y0, x1, y1] }) => [...place(x0, y0), ...place(x1, y1)];
+  const theme = getComputedStyle(canvas);
+  const edged = landslides.length <= MOST_EDGED;
+  pen.lineJoin = edged ? "round" : "bevel";
+
+  for (const [state, { width, dash }] of Object.entries(LINES)) {
+    const colour = (pen.fillStyle = theme.getPropertyValue(`--outline-${state}`));
+    pen.setLineDash(dash);
+    for (const landslide of landslides.filter((each) => each.review.state === state)) {
+      const [x0, y0, x1, y1] = boxOf(landslide);
+      if (Math.max(x1 - x0, y1 - y0) < SMALLEST_PX) {
+        pen.fillRect((x0 + x1) / 2 - 1.5, (y0 + y1) / 2 - 1.5, 3, 3);
+      } else {
+        trace(pen, landslide.outline_px, place);
+        if (edged) stroke(pen, EDGE, width + 2);
+        // A hairline is several times quicker to paint than a wider one.
+        stroke(pen, colour, edged ? width : 1);
+      }
+    }
+  }
+  pen.setLineDash([]);
+  if (landslides.includes(selected)) frame(pen, boxOf(selected));
+  pen.font = `600 11px ${theme.fontFamily}`;
+  for (const landslide of landslides) {
+    const isSelected = landslide === selected;
+    if (isSelected || landslides.length <= MOST_LABELS)
+      label(pen, landslide, boxOf(landslide), isSelected);
+  }
+}
+
+function trace(pen, outline, place) {
+  pen.beginPath();
+  for (const ring of polygonsOf(outline).flat()) {
+    let [lastX, lastY] = place(...ring[0]);
+    pen.moveTo(lastX, lastY);
+    for (const corner of ring) {
+      const [x, y] = place(corner[0], corner[1]);
+      if (Math.abs(x - lastX) + Math.abs(y - lastY) < SHORTEST_STEP_PX) continue;
+      pen.lineTo((lastX = x), (lastY = y));
+    }
+    pen.closePath();
+  }
+}
+
+function stroke(pen, colour, width) {
+  pen.strokeStyle = colour;
+  pen.lineWidth = width;
+  pen.stroke();
+}
+
+/** Four corners around the selected landslide, which leave its own edge clear to judge. */
+function frame(pen, [x0, y0, x1, y1]) {
+  pen.beginPath();
+  for (const [x, dx] of [
+    [x0, -FRAME_GAP_PX],
+    [x1, FRAME_GAP_PX],
+  ]) {
+    for (const [y, dy] of [
+      [y0, -FRAME_GAP_PX],
+      [y1, FRAME_GAP_PX],
+    ]) {
+      pen.moveTo(x + dx, y);
+      pen.lineTo(x + dx, y + dy);
+      pen.lineTo(x, y + dy);
+    }
+  }
+  stroke(pen, EDGE, 4.5);
+  stroke(pen, "white", 2.5);
+}
+
+function label(pen, { id, change }, [x0, y0, x1], isSelected) {
+  const text = ["new", "grown"].includes(change) ? `${id} ${change}` : String(id);
+  const width = pen.measureText(text).width + 8;
+  const [x, y] = [(x0 + x1 - width) / 2, y0 - (isSelected ? 28 : 19)];
+  pen.fillStyle = isSelected ? "white" : "rgb(0 0 0 / 70%)";
+  pen.fillRect(x, y, width, 15);
+  pen.fillStyle = isSelected ? "black" : "white";
+  pen.fillText(text, x + 4, y + 11.5);
+}
