@@ -8,25 +8,27 @@ from starlette.concurrency import run_in_threadpool
 from scarpwatch.errors import InvalidOptionError, UnreadableImageError
 from scarpwatch.jobs.backend import Backend
 from scarpwatch.jobs.errors import ConflictError
-from scarpwatch.jobs.records import CLOUD_MASK, SCENE, Submission
+from scarpwatch.jobs.records import ASSETS, CLOUD_MASK, DEM, SCENE, Submission
 from scarpwatch.limits import MAX_AOI_BYTES
 from scarpwatch.options import JobOptions, parse_options
 from scarpwatch.storage.parts import PartedFile
 from scarpwatch_api.multipart import PartEnd, PartStart, form_events
-from scarpwatch_api.receiving import ImageWriter, display_name
+from scarpwatch_api.receiving import AssetsWriter, FileWriter, ImageWriter, display_name
 
 _UPLOAD = "upload"
-_IMAGES = {
+_FILES = {
     SCENE: "The image: PNG, JPEG, GeoTIFF, JPEG 2000, or a ZIP of one with its side files.",
     CLOUD_MASK: "A one-band image. Pixels other than 0 are not analysed.",
+    DEM: "An elevation GeoTIFF. It adds slope, aspect and elevation drop.",
+    ASSETS: "GeoJSON of roads, villages and so on. It adds the nearest one and its distance.",
 }
-_FIELDS = [*_IMAGES, _UPLOAD, *JobOptions.model_fields]
+_FIELDS = [*_FILES, _UPLOAD, *JobOptions.model_fields]
 
 
 def form_schema() -> dict[str, Any]:
     properties: dict[str, Any] = {
         name: {"type": "string", "format": "binary", "description": description}
-        for name, description in _IMAGES.items()
+        for name, description in _FILES.items()
     }
     properties[_UPLOAD] = {"type": "string", "description": "A finished upload's id, for `file`."}
     for name, field in JobOptions.model_json_schema()["properties"].items():
@@ -44,34 +46,34 @@ class JobForm:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._texts: dict[str, bytearray] = {}
-        self._images: dict[str, ImageWriter] = {}
+        self._files: dict[str, FileWriter] = {}
         self._filename: str | None = None
 
     async def read(self, request: Request) -> None:
         name = ""
         try:
             async for event in form_events(request):
-                match event, self._images.get(name):
+                match event, self._files.get(name):
                     case PartStart() as part, _:
                         name = part.name
                         await self._start(part)
                     case bytes(chunk), None:
                         self._add_text(name, chunk)
-                    case bytes(chunk), ImageWriter() as image:
-                        image.write(chunk)
-                        if image.full:
-                            await image.flush()
-                    case PartEnd(), ImageWriter() as image:
-                        await image.finish()
+                    case bytes(chunk), FileWriter() as writer:
+                        writer.write(chunk)
+                        if writer.full:
+                            await writer.flush()
+                    case PartEnd(), FileWriter() as writer:
+                        await writer.finish()
         except UnreadableImageError as error:
             raise UnreadableImageError(f"{name}: {error}") from error
 
     def submission(self, owner: str, idempotency_key: str | None) -> Submission:
         # Browsers send a field that was left blank as empty text.
         texts = {name: text.decode(errors="replace") for name, text in self._texts.items() if text}
-        inputs = {name: image.file for name, image in self._images.items()}
+        inputs = {name: writer.file for name, writer in self._files.items()}
         filename = self._filename
-        if stray := texts.keys() & _IMAGES:
+        if stray := texts.keys() & _FILES:
             name = min(stray)
             raise InvalidOptionError(f"{name}: send a file, not text, as in curl -F {name}=@PATH")
         if (SCENE in inputs) == (_UPLOAD in texts):
@@ -89,24 +91,25 @@ class JobForm:
 
     def discard(self) -> None:
         """Erase the files that came with this request, unless a job has taken them."""
-        if self._images:
-            self._backend.loose.discard(image.file.folder for image in self._images.values())
+        if self._files:
+            self._backend.loose.discard(writer.file.folder for writer in self._files.values())
 
     async def _start(self, part: PartStart) -> None:
         if part.name not in _FIELDS:
             raise InvalidOptionError(
                 f"Unknown field {part.name[:40]!r}. The fields are {', '.join(_FIELDS)}."
             )
-        if part.name in self._texts or part.name in self._images:
+        if part.name in self._texts or part.name in self._files:
             raise InvalidOptionError(f"{part.name}: it is given twice")
-        if part.name not in _IMAGES or not part.filename:
+        if part.name not in _FILES or not part.filename:
             self._texts[part.name] = bytearray()
             return
         if part.name == SCENE:
             self._filename = display_name(part.filename)
         file = PartedFile()
         await run_in_threadpool(self._backend.loose.add, file.folder)
-        self._images[part.name] = ImageWriter(self._backend.storage, file)
+        kind = AssetsWriter if part.name == ASSETS else ImageWriter
+        self._files[part.name] = kind(self._backend.storage, file)
 
     def _add_text(self, name: str, chunk: bytes) -> None:
         self._texts[name] += chunk

@@ -7,7 +7,9 @@ from collections.abc import AsyncIterator
 from fastapi import HTTPException, Request
 from starlette.concurrency import run_in_threadpool
 
+from scarpwatch.exposure import check_assets
 from scarpwatch.imagery.formats import HEAD_BYTES, identify
+from scarpwatch.limits import MAX_ASSETS_BYTES
 from scarpwatch.storage.base import Storage
 from scarpwatch.storage.parts import PART_BYTES, PartedFile
 
@@ -39,8 +41,8 @@ def display_name(filename: bytes) -> str | None:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", "", name)[-255:] or None
 
 
-class ImageWriter:
-    """Collects an image's bytes into parts, and refuses a non-image by its first bytes."""
+class FileWriter:
+    """Collects a file's bytes into parts."""
 
     def __init__(self, storage: Storage, file: PartedFile) -> None:
         self.file = file
@@ -56,10 +58,7 @@ class ImageWriter:
         return len(self._buffer) >= PART_BYTES
 
     def write(self, chunk: bytes) -> None:
-        unchecked = self.size < HEAD_BYTES and not self.file.parts
         self._buffer += chunk
-        if unchecked and self.size >= HEAD_BYTES:
-            identify(bytes(self._buffer[:HEAD_BYTES]))
 
     async def flush(self) -> None:
         if self._buffer:
@@ -67,6 +66,36 @@ class ImageWriter:
             self.file = await run_in_threadpool(self.file.extended, self._storage, content)
 
     async def finish(self) -> None:
+        await self.flush()
+
+
+class ImageWriter(FileWriter):
+    """Refuses a non-image by its first bytes."""
+
+    def write(self, chunk: bytes) -> None:
+        unchecked = self.size < HEAD_BYTES and not self.file.parts
+        super().write(chunk)
+        if unchecked and self.size >= HEAD_BYTES:
+            identify(bytes(self._buffer[:HEAD_BYTES]))
+
+    async def finish(self) -> None:
         if self.size < HEAD_BYTES and not self.file.parts:
             identify(bytes(self._buffer))
-        await self.flush()
+        await super().finish()
+
+
+class AssetsWriter(FileWriter):
+    """Holds the whole GeoJSON, to refuse a faulty one before there is a job."""
+
+    @property
+    def full(self) -> bool:
+        return False
+
+    def write(self, chunk: bytes) -> None:
+        super().write(chunk)
+        if self.size > MAX_ASSETS_BYTES:
+            check_assets(bytes(self._buffer))
+
+    async def finish(self) -> None:
+        await run_in_threadpool(check_assets, bytes(self._buffer))
+        await super().finish()

@@ -4,6 +4,7 @@ from scarpwatch import Client
 from scarpwatch.sample import draw_sample, write_sample
 from stack.deployed import Deployed
 from stack.service import Embedded
+from tests.service.desk import open_desk, own_database_and_bucket
 from tests.service.support import (
     KEYS,
     SETTINGS,
@@ -32,6 +33,21 @@ def deployed():
 def service(request):
     """Both forms, since they keep one contract. A test that breaks a part restores it."""
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="package", params=["sqlite", "postgres"])
+def desk(request, tmp_path_factory):
+    settings = {}
+    if request.param == "postgres":
+        settings = own_database_and_bucket(request.getfixturevalue("deployed"))
+    with open_desk(tmp_path_factory.mktemp("desk"), **settings) as desk:
+        yield desk
+
+
+@pytest.fixture
+def site(request):
+    """A site's name that no other test uses."""
+    return request.node.name[:100]
 
 
 @pytest.fixture

@@ -38,7 +38,8 @@ def test_a_scene_comes_back_as_detect_would_write_it(service, north, geotiff, tm
     assert north.get(links["results"]).json() == expected
     assert job["detection_count"] == len(expected["detections"]) > 0
     products = {product["name"]: north.get(product["href"]) for product in job["products"]}
-    assert products.keys() == {path.name for path in (tmp_path / "sample").iterdir()}
+    stored = {name for name in products if not name.startswith("display")}
+    assert stored == {path.name for path in (tmp_path / "sample").iterdir()}
     assert products["overlay.png"].content == (tmp_path / "sample/overlay.png").read_bytes()
     assert products["detections.geojson"].headers["content-type"] == "application/geo+json"
 
@@ -52,6 +53,8 @@ def test_prefer_wait_answers_with_the_ended_job(north, chip):
     assert answer.status_code == 202
     assert answer.headers["preference-applied"] == "wait=100"
     assert {product["name"] for product in answer.json()["products"]} == {
+        "display.tif",
+        "ground.json",
         "overlay.png",
         "result.json",
     }

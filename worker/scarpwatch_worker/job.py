@@ -12,13 +12,14 @@ from typing import TypeVar
 
 from scarpwatch.jobs.backend import Backend
 from scarpwatch.jobs.leases import Claim
-from scarpwatch.jobs.records import CLOUD_MASK, SCENE
+from scarpwatch.jobs.records import ASSETS, CLOUD_MASK, DEM, SCENE
 from scarpwatch.options import parse_options
 from scarpwatch.outage import OutageError
 from scarpwatch.pipeline import detect_file
 from scarpwatch.products.result import Result
 from scarpwatch.storage.base import LostFileError
 from scarpwatch.storage.parts import PartedFile
+from scarpwatch_worker.baselines import Baselines
 from scarpwatch_worker.lease import Lease, LeaseLostError
 from scarpwatch_worker.warm_models import WarmModels
 
@@ -37,6 +38,10 @@ class Attempt:
         options = parse_options(**self._claim.options)
         model = self.patiently(partial(models.get, self._claim.model))
         with tempfile.TemporaryDirectory() as scratch:
+            earlier = Baselines(
+                self._backend, self._claim, self._lease, Path(scratch), self._healthy
+            )
+            plan = self.patiently(earlier.fetch)
             inputs = {name: Path(scratch, name) for name in self._claim.inputs}
             for name, path in inputs.items():
                 file = PartedFile.model_validate(self._claim.inputs[name])
@@ -49,9 +54,18 @@ class Attempt:
                 options,
                 model,
                 cloud_mask=inputs.get(CLOUD_MASK),
+                dem=inputs.get(DEM),
+                assets=inputs.get(ASSETS),
+                baselines=earlier.folders(plan),
+                first_site_id=plan.first_site_id,
+                display=True,
                 progress=self._lease.report,
             )
-            self._publish(result, products)
+            if plan.warnings:
+                result.warnings += plan.warnings
+                (products / "result.json").write_text(result.model_dump_json(), "utf-8")
+            compared_with = plan.baseline.id if plan.baseline and result.baseline else None
+            self._publish(result, products, compared_with)
 
     def patiently(self, step: Callable[[], T]) -> T:
         """Outlast an outage, keeping the work done so far.
@@ -88,7 +102,7 @@ class Attempt:
                 copy.write(chunk)
                 self._lease.report(0)
 
-    def _publish(self, result: Result, products: Path) -> None:
+    def _publish(self, result: Result, products: Path, baseline: str | None) -> None:
         """Each attempt writes its own folder. One commit then makes it the job's, or it goes."""
         backend, claim = self._backend, self._claim
         sizes = {path.name: path.stat().st_size for path in sorted(products.iterdir())}
@@ -98,7 +112,8 @@ class Attempt:
             with ThreadPoolExecutor(4) as pool:
                 steps = [partial(self._store, path, folder) for path in products.iterdir()]
                 list(pool.map(self.patiently, steps))
-            if not self.patiently(partial(backend.leases.succeed, claim, result, folder, sizes)):
+            succeed = partial(backend.leases.succeed, claim, result, folder, sizes, baseline)
+            if not self.patiently(succeed):
                 raise LeaseLostError
         except Exception:
             backend.loose.discard([folder])

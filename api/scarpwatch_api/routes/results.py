@@ -1,5 +1,6 @@
 """A successful job's products, streamed from storage."""
 
+import hashlib
 import re
 from collections.abc import Generator, Iterator
 from contextlib import closing
@@ -7,12 +8,12 @@ from itertools import chain
 from pathlib import PurePath
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Header, HTTPException, Request, Response
+from fastapi import APIRouter, Header, HTTPException, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from scarpwatch.jobs.errors import ConflictError, NotFoundError
-from scarpwatch.jobs.views import Status
+from scarpwatch.jobs.errors import NotFoundError
 from scarpwatch.products.result import Result
+from scarpwatch.reviews.downloads import reviewed_file
 from scarpwatch_api.context import Parts, Reader
 from scarpwatch_api.problems import documented
 
@@ -49,22 +50,23 @@ def get_product(
     caller: Reader,
     gateway: Parts,
     byte_range: Annotated[str | None, Header(alias="Range")] = None,
+    if_range: Annotated[str | None, Header()] = None,
+    original: Annotated[bool, Query(description="The model's own file, without reviews.")] = False,
 ) -> Response:
-    """One of the job's `products`, or one range of its bytes."""
-    job = gateway.backend.records.get(caller.owner, id)
-    if job.status != Status.SUCCESSFUL:
-        raise ConflictError(
-            f"The job has no results: it is {job.status}. {job.error or ''}".strip()
-        )
+    """One of the job's `products`, or one range of its bytes. `detections.*` carry the reviews."""
+    job = gateway.backend.records.successful(caller.owner, id)
     if name not in job.product_sizes:
         raise NotFoundError(f"The job's products are {', '.join(job.product_sizes)}.")
-    size = job.product_sizes[name]
-    span = requested_span(byte_range, size)
+    reviewed = None if original else reviewed_file(gateway.backend, job, name)
+    size = len(reviewed) if reviewed else job.product_sizes[name]
+    version = f'"{hashlib.sha256(reviewed or job.products_folder.encode()).hexdigest()[:32]}"'
+    span = requested_span(byte_range, size) if if_range in (None, version) else None
     headers = {
         "Accept-Ranges": "bytes",
         "Content-Disposition": f'inline; filename="{name}"',
         "Content-Length": str(len(span) if span else size),
         "Content-Type": _MEDIA_TYPES.get(PurePath(name).suffix, "application/octet-stream"),
+        "ETag": version,
         "X-Content-Type-Options": "nosniff",
     }
     if span:
@@ -72,6 +74,8 @@ def get_product(
     status, span = (206, span) if span else (200, range(size))
     if request.method == "HEAD":
         return Response(None, status, headers)
+    if reviewed:
+        return Response(reviewed[span.start : span.stop], status, headers)
     chunks = _first_bytes(
         gateway.backend.storage.read(job.products_folder + name, span.start), len(span)
     )

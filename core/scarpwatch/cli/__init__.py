@@ -2,7 +2,18 @@
 
 import typer
 
-from scarpwatch.cli import detect, doctor, evaluate, models, sample, serve, submit, train
+from scarpwatch.cli import (
+    detect,
+    doctor,
+    evaluate,
+    fetch,
+    models,
+    review,
+    sample,
+    serve,
+    submit,
+    train,
+)
 from scarpwatch.cli.console import report_fault
 from scarpwatch.errors import ScarpwatchError
 
@@ -14,7 +25,6 @@ app = typer.Typer(
 )
 app.command()(detect.detect)
 app.command()(serve.serve)
-app.command()(submit.submit)
 app.command()(serve.worker)
 app.command()(serve.migrate)
 app.command()(doctor.doctor)
@@ -23,6 +33,21 @@ app.command()(train.train)
 app.command()(train.export)
 app.command()(evaluate.evaluate)
 app.command()(sample.sample)
+for command in (
+    submit.submit,
+    fetch.jobs,
+    fetch.download,
+    review.landslides,
+    review.review,
+    review.draw,
+    review.training_set,
+    fetch.sites,
+    fetch.inventory,
+    fetch.cap,
+    fetch.deliveries,
+    fetch.tile_link,
+):
+    app.command(rich_help_panel="With a running service")(command)
 
 
 def main() -> None:

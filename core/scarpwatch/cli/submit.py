@@ -8,26 +8,22 @@ import typer
 
 from scarpwatch.cli import flags
 from scarpwatch.cli.console import err, report_fault, report_result, showing_progress
-from scarpwatch.errors import InvalidOptionError, ScarpwatchError
+from scarpwatch.cli.remote import LOCAL, Key, Url, connect
+from scarpwatch.errors import ScarpwatchError
 from scarpwatch.jobs.views import Status
 from scarpwatch.options import DEFAULT_MODEL, JobOptions, parse_options
-from scarpwatch.settings import CLIENT_KEY_VARIABLE, PREFIX
 
 if TYPE_CHECKING:
     from scarpwatch.client import Client
 
-Url = Annotated[str, typer.Option(envvar=f"{PREFIX}URL", help="The service's address.")]
-Key = Annotated[
-    str | None,
-    typer.Option(envvar=CLIENT_KEY_VARIABLE, help="API key. The variable keeps it out of `ps`."),
-]
+Baseline = Annotated[str | None, typer.Option(help=JobOptions.model_fields["baseline"].description)]
 
 
 def submit(
     context: typer.Context,
     files: flags.Files,
     out: flags.Out,
-    url: Url = "http://127.0.0.1:8000",
+    url: Url = LOCAL,
     key: Key = None,
     model: flags.ModelName = DEFAULT_MODEL,
     confidence: flags.Confidence = None,
@@ -39,22 +35,31 @@ def submit(
     tile_overlap: flags.TileOverlap = None,
     heatmap: flags.Heatmap = True,
     acquired_at: flags.AcquiredAt = None,
+    baseline: Baseline = None,
+    site: flags.Site = None,
+    dem: flags.Dem = None,
+    assets: flags.Assets = None,
 ) -> None:
     """Send files to a service and download their products. Run it again to resume an upload."""
-    from scarpwatch.client import Client, ServiceError, UnreachableError
+    from scarpwatch.client import ServiceError, UnreachableError
 
-    if not key:
-        raise InvalidOptionError(f"Set {CLIENT_KEY_VARIABLE}, or give --key.")
     options = {name: context.params.get(name) for name in JobOptions.model_fields}
     options["aoi"] = flags.read_aoi(aoi)
     parse_options(**options)
     accepted = []
-    with Client(url, key) as client:
+    with connect(url, key) as client:
         # All go up before any is awaited, so that several workers can share them.
         for file, folder in zip(files, flags.output_folders(files, out), strict=True):
             try:
                 with showing_progress(f"{file.name} (uploading)") as progress:
-                    job = client.submit(file, cloud_mask=cloud_mask, progress=progress, **options)
+                    job = client.submit(
+                        file,
+                        cloud_mask=cloud_mask,
+                        dem=dem,
+                        assets=assets,
+                        progress=progress,
+                        **options,
+                    )
             except (ScarpwatchError, OSError) as error:
                 refused_key = isinstance(error, ServiceError) and error.status in (401, 403)
                 if refused_key or isinstance(error, UnreachableError):

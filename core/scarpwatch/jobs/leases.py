@@ -6,13 +6,15 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
-from scarpwatch.jobs.database import Database, now
+from scarpwatch.jobs.database import Database, now, owner_lock
 from scarpwatch.jobs.ending import end_job
 from scarpwatch.jobs.loose import LooseFolders
+from scarpwatch.jobs.passes import HAS_ITS_TURN
 from scarpwatch.jobs.search import box_columns
-from scarpwatch.jobs.tables import jobs
+from scarpwatch.jobs.tables import jobs, sites
 from scarpwatch.jobs.views import Lane, Status
 from scarpwatch.products.result import Result
+from scarpwatch.reviews.inheritance import inherit_reviews
 from scarpwatch.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -34,6 +36,8 @@ class Claim:
     model: str
     options: dict[str, object]
     inputs: dict[str, object]
+    # The owner's lock, for a job that has a site or a baseline.
+    lock: str | None = None
 
     @property
     def held(self) -> sa.ColumnElement[bool]:
@@ -69,9 +73,10 @@ class Leases:
                     started_at=moment,
                     lease_expires_at=moment + self._term,
                 )
-                .returning(jobs.c.attempts, jobs.c.model, jobs.c.options, jobs.c.inputs)
+                .returning(jobs)
             ).one()
-        return Claim(job_id, job.attempts, lane, job.model, job.options, job.inputs)
+        lock = owner_lock(job.owner) if job.site or job.baseline else None
+        return Claim(job_id, job.attempts, lane, job.model, job.options, job.inputs, lock)
 
     def renew(self, claim: Claim, progress: int) -> bool:
         """False once the job has been cancelled, erased or taken back."""
@@ -79,15 +84,25 @@ class Leases:
             renewal = {"progress": progress, "lease_expires_at": now(connection) + self._term}
             return bool(connection.execute(jobs.update().where(claim.held), renewal).rowcount)
 
-    def succeed(self, claim: Claim, result: Result, folder: str, sizes: dict[str, int]) -> bool:
+    def succeed(
+        self,
+        claim: Claim,
+        result: Result,
+        folder: str,
+        sizes: dict[str, int],
+        baseline: str | None = None,
+    ) -> bool:
         """Publish every product at once, unless the lease is lost."""
         place = box_columns(*result.image.bbox) if result.image.bbox else {}
-        with self._database.write() as connection:
+        with self._database.write(claim.lock) as connection:
+            if claim.lock:
+                _join_earlier_jobs(connection, claim, result, baseline)
             ended = end_job(
                 connection,
                 claim.held,
                 Status.SUCCESSFUL,
                 pixels=result.image.width * result.image.height,
+                result=result,
                 progress=100,
                 detection_count=len(result.detections),
                 products_folder=folder,
@@ -145,6 +160,17 @@ class Leases:
                 log.error("Job failed", extra={"job_id": job.id, "cause": error})
 
 
+def _join_earlier_jobs(
+    connection: sa.Connection, claim: Claim, result: Result, baseline: str | None
+) -> None:
+    compared = jobs.update().where(claim.held).values(baseline=baseline)
+    if job := connection.execute(compared.returning(jobs.c.owner, jobs.c.site)).first():
+        last = max((each.site_id or 0 for each in result.detections), default=0)
+        behind = sites.update().filter_by(owner=job.owner, name=job.site)
+        connection.execute(behind.where(sites.c.last_site_id < last).values(last_site_id=last))
+        inherit_reviews(connection, claim.job_id, result)
+
+
 def _oldest(lane: Lane) -> sa.Select[str]:
     waiting = (jobs.c.status == Status.ACCEPTED) & (jobs.c.lane == lane)
-    return sa.select(jobs.c.id).where(waiting).order_by(jobs.c.created_at)
+    return sa.select(jobs.c.id).where(waiting, HAS_ITS_TURN).order_by(jobs.c.created_at)

@@ -11,15 +11,17 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from scarpwatch.jobs.database import Database, now
+from scarpwatch.jobs.database import Database, now, owner_lock
 from scarpwatch.jobs.ending import end_job
 from scarpwatch.jobs.errors import ConflictError, NotFoundError, QueueFullError, ReusedKeyError
 from scarpwatch.jobs.loose import LooseFolders
+from scarpwatch.jobs.passes import IS_AWAITED_BASELINE, IS_LATEST_PASS, place_of
 from scarpwatch.jobs.search import Search
 from scarpwatch.jobs.tables import jobs
 from scarpwatch.jobs.views import UNFINISHED, Lane, Status
 from scarpwatch.keys import Caller
 from scarpwatch.options import JobOptions
+from scarpwatch.reviews.tables import IS_REVIEWED
 from scarpwatch.settings import Settings
 from scarpwatch.storage.parts import PartedFile
 
@@ -27,6 +29,8 @@ log = logging.getLogger(__name__)
 Record = sa.Row[Any]
 SCENE = "file"
 CLOUD_MASK = "cloud_mask"
+DEM = "dem"
+ASSETS = "assets"
 # An area of interest or a list of parts can be large, and polling needs neither.
 _SUMMARY = [column for column in jobs.c if column.name not in ("inputs", "options")]
 # Built once, since polling runs it hundreds of times a second.
@@ -64,7 +68,7 @@ class JobRecords:
         """The job, and whether it is new rather than the answer to a repeated request."""
         fingerprint = submission.fingerprint()
         small = submission.inputs[SCENE].size <= self._settings.small_job_bytes
-        with self._database.write(lock=f"owner {caller.owner}") as connection:
+        with self._database.write(lock=owner_lock(caller.owner)) as connection:
             if earlier := _earlier(connection, caller, submission.idempotency_key):
                 if earlier.fingerprint != fingerprint:
                     raise ReusedKeyError(
@@ -75,7 +79,9 @@ class JobRecords:
             self._check_room(connection, caller)
             for file in submission.inputs.values():
                 self._loose.adopt(connection, file.folder)
+            moment = now(connection)
             row = {
+                **place_of(connection, caller.owner, submission.options, moment),
                 "id": str(uuid.uuid4()),
                 "owner": caller.owner,
                 "holder": caller.holder,
@@ -85,7 +91,7 @@ class JobRecords:
                 "model": submission.model,
                 "idempotency_key": submission.idempotency_key,
                 "fingerprint": fingerprint,
-                "created_at": now(connection),
+                "created_at": moment,
                 "inputs": {name: file.model_dump() for name, file in submission.inputs.items()},
                 "options": submission.options.model_dump(mode="json", exclude_unset=True),
             }
@@ -95,7 +101,15 @@ class JobRecords:
         with self._database.read() as connection:
             job = connection.execute(_GET, {"job": _checked(job_id), "owner": owner}).first()
         if job is None:
-            raise _no_such_job()
+            raise no_such_job()
+        return job
+
+    def successful(self, owner: str, job_id: str) -> Record:
+        job = self.get(owner, job_id)
+        if job.status != Status.SUCCESSFUL:
+            raise ConflictError(
+                f"The job has no results: it is {job.status}. {job.error or ''}".strip()
+            )
         return job
 
     def find(self, owner: str, search: Search, limit: int) -> list[Record]:
@@ -110,23 +124,28 @@ class JobRecords:
             return list(connection.execute(query))
 
     def cancel(self, owner: str, job_id: str) -> Record:
-        unfinished = _owned(owner, job_id) & jobs.c.status.in_(UNFINISHED)
         with self._database.write() as connection:
-            end_job(connection, unfinished, Status.DISMISSED)
+            _dismiss(connection, owner, job_id)
         job = self.get(owner, job_id)
         if job.status != Status.DISMISSED:
             raise ConflictError(f"The job has already ended as {job.status}.")
         return job
 
     def delete(self, owner: str, job_id: str) -> None:
+        with self._database.write() as connection:
+            _dismiss(connection, owner, job_id)
         if not self._delete(_owned(owner, job_id)):
-            raise _no_such_job()
+            raise no_such_job()
 
     def delete_older(self, age: timedelta) -> None:
-        """Erase a batch of the jobs, of any owner, that ended more than `age` ago."""
+        """Erase a batch of the jobs, of any owner, that ended more than `age` ago.
+
+        It spares what can't be had again: people's reviews, and what a next job is compared with.
+        """
         with self._database.read() as connection:
             cutoff = now(connection) - age
-        old = sa.select(jobs.c.id).where(jobs.c.finished_at < cutoff).limit(200)
+        spared = IS_REVIEWED | IS_LATEST_PASS | IS_AWAITED_BASELINE
+        old = sa.select(jobs.c.id).where(jobs.c.finished_at < cutoff, ~spared).limit(200)
         self._delete(jobs.c.id.in_(old))
 
     def _delete(self, which: sa.ColumnElement[bool]) -> bool:
@@ -163,15 +182,19 @@ def _earlier(connection: sa.Connection, caller: Caller, key: str | None) -> Reco
     return connection.execute(sa.select(*_SUMMARY).where(same_key)).first()
 
 
+def _dismiss(connection: sa.Connection, owner: str, job_id: str) -> None:
+    end_job(connection, _owned(owner, job_id) & jobs.c.status.in_(UNFINISHED), Status.DISMISSED)
+
+
 def _owned(owner: str, job_id: str) -> sa.ColumnElement[bool]:
     return (jobs.c.id == _checked(job_id)) & (jobs.c.owner == owner)
 
 
 def _checked(job_id: str) -> str:
     if not _ID.fullmatch(job_id):
-        raise _no_such_job()
+        raise no_such_job()
     return job_id
 
 
-def _no_such_job() -> NotFoundError:
+def no_such_job() -> NotFoundError:
     return NotFoundError("There is no such job.")

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, Field
 
 from scarpwatch.jobs.tables import jobs
 from scarpwatch.jobs.views import Status
+from scarpwatch.options import Site
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TICK = timedelta(microseconds=1)
@@ -42,6 +43,7 @@ class Search(BaseModel, extra="forbid"):
     bbox: Bbox | None = Field(
         default=None, description="West,south,east,north in WGS 84 that the scene must touch."
     )
+    site: Site | None = Field(default=None, description="Only the passes of this site.")
     limit: int = Field(default=50, ge=1, le=1000)
     cursor: str | None = Field(
         default=None, pattern=r"^[0-9]{1,17}_[0-9a-f-]{36}$", description="From a `next` link."
@@ -56,6 +58,8 @@ class Search(BaseModel, extra="forbid"):
             yield jobs.c.created_at < self.until
         if self.bbox:
             yield _touches(*map(float, self.bbox.split(",")))
+        if self.site:
+            yield jobs.c.site == self.site
         if self.cursor:
             ticks, job_id = self.cursor.split("_")
             last = (_EPOCH + int(ticks) * _TICK, job_id)

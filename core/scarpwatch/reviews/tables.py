@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from scarpwatch.jobs.tables import Moment, metadata
+from scarpwatch.jobs.tables import Moment, jobs, metadata
 
 # Rows are only ever added. A null state or note leaves the earlier one standing.
 reviews = sa.Table(
@@ -23,6 +23,7 @@ reviews = sa.Table(
     sa.Column("extent", sa.Double, nullable=False),
     sa.Index("reviews_by_job", "job_id", "landslide"),
 )
+IS_REVIEWED = sa.exists().where(reviews.c.job_id == jobs.c.id, reviews.c.inherited_from.is_(None))
 
 # The landslides of jobs that have a site or a baseline.
 sightings = sa.Table(

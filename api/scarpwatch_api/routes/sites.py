@@ -1,0 +1,50 @@
+"""Sites, their inventories, and training sets."""
+
+from itertools import chain
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import JSONResponse, StreamingResponse
+from pydantic import BaseModel, Field
+
+from scarpwatch.jobs.views import SiteList
+from scarpwatch.options import Site
+from scarpwatch.reviews.export import training_zip
+from scarpwatch.reviews.inventory import inventory_of, sites_of
+from scarpwatch_api.context import Parts, Reader
+from scarpwatch_api.problems import documented
+
+router = APIRouter(prefix="/v1")
+_GEOJSON, _ZIP = "application/geo+json", "application/zip"
+
+
+def _answers(media_type: str) -> dict[str, Any]:
+    responses = {200: {"content": {media_type: {}}}, **documented(404, 409, 410)}
+    return {"response_class": Response, "responses": responses}
+
+
+class Selection(BaseModel, extra="forbid"):
+    job: list[str] = Field(default=[], max_length=1000, description="Repeat it for several.")
+    site: Site | None = None
+
+
+@router.get("/sites", tags=["sites"])
+def list_sites(caller: Reader, gateway: Parts) -> SiteList:
+    return SiteList(sites=sites_of(gateway.backend, caller.owner))
+
+
+@router.get("/sites/{site}", tags=["sites"], **_answers(_GEOJSON))
+def get_inventory(site: Site, caller: Reader, gateway: Parts) -> Response:
+    """Every landslide that any pass has seen, as it was last seen."""
+    return JSONResponse(inventory_of(gateway.backend, caller.owner, site), media_type=_GEOJSON)
+
+
+@router.get("/training-set", tags=["reviews"], **_answers(_ZIP))
+def get_training_set(
+    caller: Reader, gateway: Parts, only: Annotated[Selection, Query()]
+) -> Response:
+    """Chips of the reviewed landslides, for `scarpwatch train`. By default, of every job."""
+    chunks = training_zip(gateway.backend, caller.owner, only.job, only.site)
+    headers = {"Content-Disposition": 'attachment; filename="training-set.zip"'}
+    # Begun before the status is sent, so that a refusal is not a cut-off 200.
+    return StreamingResponse(chain([next(chunks)], chunks), 200, headers, _ZIP)

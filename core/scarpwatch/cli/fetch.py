@@ -1,0 +1,102 @@
+"""Commands that read from a service: jobs, products, sites, alerts and tile links."""
+
+import json
+from itertools import islice
+from operator import attrgetter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from scarpwatch.alerts.views import DeliveryState
+from scarpwatch.cli import console
+from scarpwatch.cli.remote import LOCAL, JobId, Key, Url, connect, print_table
+from scarpwatch.errors import InvalidOptionError
+
+Limit = Annotated[int, typer.Option(min=1, help="How many to list.")]
+
+
+def jobs(
+    site: Annotated[str | None, typer.Option(help="Only this site's passes.")] = None,
+    limit: Limit = 50,
+    url: Url = LOCAL,
+    key: Key = None,
+) -> None:
+    """List jobs, newest first."""
+    with connect(url, key) as client:
+        print_table(
+            "id created status landslides site file",
+            (
+                (
+                    x.id,
+                    f"{x.created_at:%Y-%m-%dT%H:%M:%SZ}",
+                    x.status,
+                    x.detection_count,
+                    x.site,
+                    x.filename,
+                )
+                for x in islice(client.jobs(site=site), limit)
+            ),
+        )
+
+
+def download(
+    job: JobId,
+    out: Annotated[Path, typer.Option(help="The folder for its products.")],
+    original: Annotated[bool, typer.Option("--original", help="Without the reviews.")] = False,
+    url: Url = LOCAL,
+    key: Key = None,
+) -> None:
+    """Download a job's products, with the reviews as they stand."""
+    with connect(url, key) as client:
+        saved = client.download(job, out, original=original)
+    console.out.print(f"{len(saved)} files -> {typer.format_filename(out)}")
+
+
+def sites(url: Url = LOCAL, key: Key = None) -> None:
+    """List sites."""
+    with connect(url, key) as client:
+        rows = ((each.passes, each.latest_job, each.name) for each in client.sites())
+        print_table("passes latest_job site", rows)
+
+
+def inventory(site: str, url: Url = LOCAL, key: Key = None) -> None:
+    """Print a site's landslides as GeoJSON, each as it was last seen."""
+    with connect(url, key) as client:
+        print(json.dumps(client.inventory(site)))
+
+
+def cap(job: JobId, url: Url = LOCAL, key: Key = None) -> None:
+    """Print a job as a CAP 1.2 message."""
+    with connect(url, key) as client:
+        # As bytes, since the message declares UTF-8 whatever the terminal's encoding.
+        typer.echo(client.cap(job).encode())
+
+
+def deliveries(
+    job: Annotated[str | None, typer.Option(help="Only this job's.")] = None,
+    state: Annotated[DeliveryState | None, typer.Option(help="Only those in this state.")] = None,
+    limit: Limit = 50,
+    url: Url = LOCAL,
+    key: Key = None,
+) -> None:
+    """List webhook deliveries, newest first."""
+    columns = "id type job_id endpoint state attempts last_status last_error"
+    with connect(url, key) as client:
+        found = islice(client.deliveries(job=job, state=state), limit)
+        print_table(columns, map(attrgetter(*columns.split()), found))
+
+
+def tile_link(
+    job: JobId,
+    hours: Annotated[float | None, typer.Option(help="How long the links work.")] = None,
+    url: Url = LOCAL,
+    key: Key = None,
+) -> None:
+    """Print expiring XYZ links to a job's layers, for QGIS. They do not hold the key."""
+    with connect(url, key) as client:
+        links = client.tile_links(job, hours=hours)
+    if not links["xyz"]:
+        raise InvalidOptionError("The job has no georeferenced tiles. See it in the web page.")
+    print_table("layer url", links["xyz"].items())
+    console.err.print(f"They expire at {links['expires_at']}.")

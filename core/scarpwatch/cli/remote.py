@@ -1,0 +1,43 @@
+"""What the commands that talk to a service share."""
+
+import re
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from scarpwatch.cli.console import out
+from scarpwatch.errors import InvalidOptionError
+from scarpwatch.settings import CLIENT_KEY_VARIABLE, PREFIX
+
+if TYPE_CHECKING:
+    from scarpwatch.client import Client
+
+LOCAL = "http://127.0.0.1:8000"
+Url = Annotated[str, typer.Option(envvar=f"{PREFIX}URL", help="The service's address.")]
+Key = Annotated[
+    str | None,
+    typer.Option(envvar=CLIENT_KEY_VARIABLE, help="API key. The variable keeps it out of `ps`."),
+]
+JobId = Annotated[str, typer.Argument(metavar="JOB", help="A job's id.")]
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def connect(url: str, key: str | None) -> "Client":
+    from scarpwatch.client import Client
+
+    if not key:
+        raise InvalidOptionError(f"Set {CLIENT_KEY_VARIABLE}, or give --key.")
+    return Client(url, key)
+
+
+def print_table(heads: str, rows: Iterable[Iterable[object]]) -> None:
+    """One line for each row, whatever its text holds."""
+    lines = [heads.split(), *([_cell(value) for value in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    text = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    out.print("\n".join(text))
+
+
+def _cell(value: object) -> str:
+    return "-" if value is None else _CONTROLS.sub(" ", str(value))

@@ -1,0 +1,139 @@
+"""The calls that follow detection: review, sites, training sets, alerts and tiles."""
+
+import json
+import os
+import zipfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+from pydantic import BaseModel, ValidationError
+
+from scarpwatch.alerts.views import Delivery, DeliveryPage
+from scarpwatch.client.connection import Connection
+from scarpwatch.client.downloads import save
+from scarpwatch.errors import InvalidOptionError
+from scarpwatch.jobs.views import JobPage, Site, SiteList
+from scarpwatch.options import describe_invalid
+from scarpwatch.reviews.views import (
+    Drawing,
+    History,
+    HistoryEntry,
+    LandslideList,
+    ReviewedLandslide,
+    Verdict,
+)
+
+Json = dict[str, Any]
+Page = TypeVar("Page", JobPage, DeliveryPage)
+
+
+def job_address(job_id: str) -> str:
+    return f"/v1/jobs/{_segment(job_id)}"
+
+
+def _segment(text: str) -> str:
+    # A bare `.` or `..` would be read as a step along the path.
+    return quote(text, safe="", errors="replace").replace(".", "%2E")
+
+
+def _body(model: type[BaseModel], **fields: object) -> Json:
+    given = {name: value for name, value in fields.items() if value is not None}
+    try:
+        model.model_validate(given)
+    except ValidationError as error:
+        raise InvalidOptionError(describe_invalid(error)) from error
+    return {"content": json.dumps(given), "headers": {"Content-Type": "application/json"}}
+
+
+class DutyCalls:
+    _connection: Connection
+
+    def landslides(self, job_id: str) -> list[ReviewedLandslide]:
+        """The model's landslides and the drawn ones, each with its review."""
+        answer = self._connection.request("GET", f"{job_address(job_id)}/landslides")
+        return LandslideList.model_validate_json(answer.content).landslides
+
+    def review(
+        self, job_id: str, landslide: int, state: str | None = None, *, note: str | None = None
+    ) -> ReviewedLandslide:
+        """Set the state (confirmed, rejected or unreviewed), the note, or both."""
+        verdict = _body(Verdict, state=state, note=note)
+        address = f"{job_address(job_id)}/landslides/{landslide:d}"
+        answer = self._connection.request("PATCH", address, **verdict)
+        return ReviewedLandslide.model_validate_json(answer.content)
+
+    def draw(
+        self,
+        job_id: str,
+        outline: Json | None = None,
+        *,
+        outline_px: Json | None = None,
+        note: str | None = None,
+    ) -> ReviewedLandslide:
+        """Add a missed landslide, as a GeoJSON polygon in longitude and latitude or in pixels."""
+        drawing = _body(Drawing, outline=outline, outline_px=outline_px, note=note)
+        answer = self._connection.request("POST", f"{job_address(job_id)}/landslides", **drawing)
+        return ReviewedLandslide.model_validate_json(answer.content)
+
+    def history(self, job_id: str) -> list[HistoryEntry]:
+        answer = self._connection.request("GET", f"{job_address(job_id)}/reviews")
+        return History.model_validate_json(answer.content).reviews
+
+    def training_set(
+        self, folder: str | os.PathLike[str], *, jobs: Sequence[str] = (), site: str | None = None
+    ) -> Json:
+        """Unpack reviewed jobs into `folder`, for `scarpwatch train`. Returns `summary.json`."""
+        if Path(folder, "train").exists():
+            raise InvalidOptionError(
+                f"{Path(folder, 'train')} exists, and could hold withdrawn labels. "
+                "Give a new folder."
+            )
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        query: Json = {"job": list(jobs)} | ({"site": site} if site else {})
+        with TemporaryDirectory(dir=folder, prefix=".partial-") as staged:
+            save(self._connection, "/v1/training-set", Path(staged, "set.zip"), query)
+            with zipfile.ZipFile(Path(staged, "set.zip")) as archive:
+                archive.extractall(staged)
+            for name in "summary.json", "train":
+                Path(staged, name).replace(Path(folder, name))
+        summary: Json = json.loads(Path(folder, "summary.json").read_bytes())
+        return summary
+
+    def sites(self) -> list[Site]:
+        answer = self._connection.request("GET", "/v1/sites")
+        return SiteList.model_validate_json(answer.content).sites
+
+    def inventory(self, site: str) -> Json:
+        """A site's landslides as GeoJSON, each as it was last seen."""
+        found: Json = self._connection.request("GET", f"/v1/sites/{_segment(site)}").json()
+        return found
+
+    def cap(self, job_id: str) -> str:
+        """The job as a CAP 1.2 message."""
+        return self._connection.request("GET", f"{job_address(job_id)}/cap").content.decode()
+
+    def deliveries(self, *, job: str | None = None, state: str | None = None) -> Iterator[Delivery]:
+        """The webhook log, newest first."""
+        for page in self._pages("/v1/deliveries", DeliveryPage, {"job": job, "state": state}):
+            yield from page.deliveries
+
+    def tile_links(self, job_id: str, *, hours: float | None = None) -> Json:
+        """A read-only token for one job's tiles, with whole URL templates in `xyz` and `pixels`."""
+        query = None if hours is None else {"hours": f"{hours:g}"}
+        address = f"{job_address(job_id)}/tile-token"
+        links: Json = self._connection.request("POST", address, params=query).json()
+        root = self._connection.url.rstrip("/")
+        for grid in "xyz", "pixels":
+            links[grid] = links[grid] and {name: root + path for name, path in links[grid].items()}
+        return links
+
+    def _pages(self, first: str, kind: type[Page], filters: Json) -> Iterator[Page]:
+        address: str | None = first
+        query = {name: value for name, value in filters.items() if value} or None
+        while address:
+            answer = self._connection.request("GET", address, params=query)
+            yield (page := kind.model_validate_json(answer.content))
+            address, query = next((x.href for x in page.links if x.rel == "next"), None), None

@@ -1,0 +1,93 @@
+"""The earlier jobs that a claimed job is compared with, or borrows ids from."""
+
+from dataclasses import dataclass, field
+
+import sqlalchemy as sa
+
+from scarpwatch.errors import InvalidOptionError
+from scarpwatch.jobs.database import Database
+from scarpwatch.jobs.leases import Claim
+from scarpwatch.jobs.passes import nearest_first
+from scarpwatch.jobs.records import Record
+from scarpwatch.jobs.tables import jobs
+from scarpwatch.jobs.views import Status
+from scarpwatch.products.result import Detection
+from scarpwatch.reviews.history import standings
+from scarpwatch.reviews.reading import drawn_in
+from scarpwatch.reviews.sightings import nearest_sightings, number_drawn
+
+# Only a pass that last saw some landslide counts, so cloudy ones use none of these.
+MAX_LENDERS = 30
+_PRODUCTS = sa.select(
+    jobs.c.id, jobs.c.status, jobs.c.taken_at, jobs.c.products_folder, jobs.c.product_sizes
+)
+
+
+@dataclass
+class Comparison:
+    baseline: Record | None = None
+    lenders: list[Record] = field(default_factory=list)
+    first_site_id: int = 1
+    warnings: list[str] = field(default_factory=list)
+
+
+def plan_comparison(database: Database, claim: Claim, lost: set[str]) -> Comparison | None:
+    """None if the claim no longer holds. Passes whose files are `lost` are passed over."""
+    plan = Comparison()
+    if not claim.lock:
+        return plan
+    with database.write(claim.lock) as connection:
+        job = connection.execute(jobs.select().where(claim.held).with_for_update()).first()
+        if job is None:
+            return None
+        if job.baseline:
+            plan.baseline = _named_baseline(connection, job, lost)
+        if job.site:
+            plan.first_site_id = number_drawn(connection, job.owner, job.site)
+            _add_passes(connection, job, lost, plan)
+    return plan
+
+
+def standing_drawings(database: Database, job: Record) -> list[Detection]:
+    """What people drew on an earlier job. The next one must not call these new."""
+    with database.read() as connection:
+        kept = {n: each for n, each in standings(connection, job.id).items() if not each.rejected}
+        return drawn_in(connection, job, kept)
+
+
+def _named_baseline(connection: sa.Connection, job: Record, lost: set[str]) -> Record:
+    baseline = connection.execute(_PRODUCTS.where(jobs.c.id == job.baseline)).first()
+    if baseline is None:
+        fate = "was erased before this job ran"
+    elif baseline.status != Status.SUCCESSFUL:
+        fate = f"ended as {baseline.status}"
+    elif baseline.id in lost:
+        fate = "has files missing from storage"
+    else:
+        return baseline
+    raise InvalidOptionError(
+        f"baseline: job {job.baseline} {fate}. Send this one again with another baseline, or none."
+    )
+
+
+def _add_passes(connection: sa.Connection, job: Record, lost: set[str], plan: Comparison) -> None:
+    order = nearest_first(job.taken_at)
+    passes = _PRODUCTS.filter_by(owner=job.owner, site=job.site, status=Status.SUCCESSFUL)
+    passes = passes.where(jobs.c.id.not_in(lost)).order_by(*order)
+    if not plan.baseline and (nearest := connection.execute(passes.limit(1)).first()):
+        if nearest.taken_at <= job.taken_at:
+            plan.baseline = nearest
+        else:
+            plan.warnings.append(
+                "Every other pass of this site was taken later, so change was not worked out. "
+                "A pass with no acquired_at counts as taken when it was sent."
+            )
+    lenders = passes.where(
+        jobs.c.id.in_(sa.select(nearest_sightings(job.owner, job.site, *order).c.job_id)),
+        jobs.c.id != (plan.baseline.id if plan.baseline else job.id),
+    )
+    plan.lenders = list(connection.execute(lenders.limit(MAX_LENDERS)))
+    plan.warnings += [
+        f"The earlier pass {job_id} was left out: it was erased, or its files are missing."
+        for job_id in sorted(lost)
+    ]

@@ -1,0 +1,112 @@
+"""Recording what a person says about a landslide."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import sqlalchemy as sa
+
+from scarpwatch.alerts.outbox import note_confirmation
+from scarpwatch.jobs.backend import Backend
+from scarpwatch.jobs.database import now, owner_lock
+from scarpwatch.jobs.errors import ConflictError, NotFoundError
+from scarpwatch.jobs.records import Record, no_such_job
+from scarpwatch.jobs.tables import jobs
+from scarpwatch.jobs.views import UNFINISHED
+from scarpwatch.keys import Caller
+from scarpwatch.reviews.files import opened
+from scarpwatch.reviews.history import standing_of, standings
+from scarpwatch.reviews.inheritance import pass_on
+from scarpwatch.reviews.outlines import drawn_outline
+from scarpwatch.reviews.reading import drawn_in, stored_result, with_review
+from scarpwatch.reviews.sightings import extent_of, first_spell, number_drawn
+from scarpwatch.reviews.tables import reviews, sightings
+from scarpwatch.reviews.views import Drawing, ReviewedLandslide, State, Verdict
+
+MAX_DRAWINGS = 1000
+
+
+def judge(
+    backend: Backend, caller: Caller, job_id: str, number: int, verdict: Verdict
+) -> ReviewedLandslide:
+    job = backend.records.successful(caller.owner, job_id)
+    result = stored_result(backend.storage, job.products_folder)
+    found = [each for each in result.detections if each.id == number]
+    with _reviewing(backend, job) as connection:
+        before = standing_of(connection, job.id, number)
+        found += drawn_in(connection, job, {number: before})
+        if not found:
+            raise NotFoundError(f"The job has no landslide {number}.")
+        was = before.review
+        # A repeated request adds nothing, so it is safe to retry.
+        restated = before.judged_here and (was.state, was.by) == (verdict.state, caller.holder)
+        state = None if restated else verdict.state
+        own_note = before.remark.note if before.remark else None
+        note = None if verdict.note == own_note else verdict.note
+        if state is None and note is None:
+            return with_review(found[0], before)
+        extent = extent_of(found[0], result.image)
+        _append(connection, caller, job, number, state=state, note=note, extent=extent)
+        after = standing_of(connection, job.id, number)
+        if state:
+            pass_on(connection, job, number, after)
+        landslide = with_review(found[0], after)
+        if state == State.CONFIRMED != was.state:
+            note_confirmation(connection, job.id, landslide.model_dump(mode="json"))
+    return landslide
+
+
+def draw(backend: Backend, caller: Caller, job_id: str, drawing: Drawing) -> ReviewedLandslide:
+    job = backend.records.successful(caller.owner, job_id)
+    with opened(backend.storage, job) as stored:
+        result = stored.result
+        detection = stored.describe(0, drawn_outline(drawing, stored))
+    with _reviewing(backend, job) as connection:
+        reviewed = standings(connection, job.id)
+        drawn = drawn_in(connection, job, reviewed)
+        for earlier in drawn:
+            standing = reviewed[earlier.id]
+            same = (detection.outline_px, State.CONFIRMED, drawing.note or None)
+            # A repeated request, whose first answer was lost.
+            if (earlier.outline_px, standing.review.state, standing.review.note) == same:
+                return with_review(earlier, standing)
+        if len(drawn) >= MAX_DRAWINGS:
+            raise ConflictError(f"A job holds at most {MAX_DRAWINGS:,} drawn landslides.")
+        number = 1 + max((each.id for each in [*result.detections, *drawn]), default=0)
+        fields = detection.model_dump(mode="json") | {"id": number}
+        extent = extent_of(detection, result.image)
+        row = {"state": State.CONFIRMED, "note": drawing.note, "drawn": fields, "extent": extent}
+        _append(connection, caller, job, number, **row)
+        if job.site:
+            _add_to_site(connection, job, number, extent)
+        standing = standing_of(connection, job.id, number)
+        (detection,) = drawn_in(connection, job, {number: standing})
+        landslide = with_review(detection, standing)
+        note_confirmation(connection, job.id, landslide.model_dump(mode="json"))
+    return landslide
+
+
+@contextmanager
+def _reviewing(backend: Backend, job: Record) -> Iterator[sa.Connection]:
+    """One review at a time, on a job that can't be erased meanwhile."""
+    still_there = sa.select(jobs.c.id).where(jobs.c.id == job.id)
+    with backend.database.write(owner_lock(job.owner)) as connection:
+        if not connection.scalar(still_there.with_for_update(read=True, key_share=True)):
+            raise no_such_job()
+        yield connection
+
+
+def _append(
+    connection: sa.Connection, caller: Caller, job: Record, number: int, **columns: Any
+) -> None:
+    signed = {"job_id": job.id, "landslide": number, "holder": caller.holder, "at": now(connection)}
+    connection.execute(reviews.insert(), signed | columns)
+
+
+def _add_to_site(connection: sa.Connection, job: Record, number: int, extent: float) -> None:
+    row = {"job_id": job.id, "landslide": number, "spell": first_spell(job.id, number)}
+    connection.execute(sightings.insert(), {**row, "extent": extent})
+    # A pass under way holds the next ids. The drawing then gets one when a pass next starts.
+    under_way = sa.select(jobs.c.id).filter_by(owner=job.owner, site=job.site)
+    if not connection.scalar(under_way.where(jobs.c.status.in_(UNFINISHED)).limit(1)):
+        number_drawn(connection, job.owner, job.site)

@@ -1,0 +1,52 @@
+"""Fetching the earlier jobs that a job is compared with."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from scarpwatch.jobs.backend import Backend
+from scarpwatch.jobs.comparison import Comparison, plan_comparison, standing_drawings
+from scarpwatch.jobs.leases import Claim
+from scarpwatch.jobs.records import Record
+from scarpwatch.products.result import Result
+from scarpwatch.products.stored import baseline_products
+from scarpwatch.reviews.files import fetch_products
+from scarpwatch.storage.base import LostFileError
+from scarpwatch_worker.lease import Lease, LeaseLostError
+
+
+@dataclass
+class Baselines:
+    backend: Backend
+    claim: Claim
+    lease: Lease
+    scratch: Path
+    healthy: Callable[[], bool]
+
+    def fetch(self) -> Comparison:
+        """Each goes to the folder in `scratch` that is named after its job."""
+        lost: set[str] = set()
+        while plan := plan_comparison(self.backend.database, self.claim, lost):
+            needed = filter(None, [plan.baseline, *plan.lenders])
+            if not (missing := {job.id for job in needed if not self._fetch(job)}):
+                return plan
+            lost |= missing
+        raise LeaseLostError
+
+    def folders(self, plan: Comparison) -> list[Path | None]:
+        earlier = [plan.baseline, *plan.lenders] if plan.baseline or plan.lenders else []
+        return [self.scratch / job.id if job else None for job in earlier]
+
+    def _fetch(self, job: Record) -> bool:
+        folder, names = self.scratch / job.id, baseline_products(job.product_sizes)
+        try:
+            fetch_products(self.backend.storage, job, names, folder, lambda: self.lease.report(0))
+        except LostFileError:
+            if self.healthy():
+                return False
+            raise
+        if drawn := standing_drawings(self.backend.database, job):
+            result = Result.model_validate_json((folder / "result.json").read_bytes())
+            result.detections += drawn
+            (folder / "result.json").write_text(result.model_dump_json(), "utf-8")
+        return True
