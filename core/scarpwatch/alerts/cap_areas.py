@@ -16,7 +16,6 @@ from scarpwatch.reviews.views import ReviewedLandslide
 MAX_AREAS = 500
 MAX_POINTS = 100
 _MAX_PARTS = 10
-_MAX_NAME = 200
 _CHANGES = {
     "new": "new",
     "grown": "grown",
@@ -59,7 +58,7 @@ def _describe(landslide: ReviewedLandslide) -> str:
     if landslide.outline_kind == "box":
         facts.append("outlined by a box")
     if landslide.asset_distance_m is not None:
-        asset = (landslide.nearest_asset or "an asset")[:_MAX_NAME]
+        asset = landslide.nearest_asset or "an asset"
         facts.append(f"{landslide.asset_distance_m:,.0f} m from {asset}")
     if landslide.centroid is None:
         x, y = landslide.centroid_px
