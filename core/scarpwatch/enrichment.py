@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import shapely
 
+from scarpwatch.detection.analysis import Analysis
 from scarpwatch.errors import InvalidOptionError
 from scarpwatch.imagery.scene import Scene
 from scarpwatch.models.manifest import Manifest
@@ -56,14 +57,18 @@ class Enrichment(ExitStack):
         self,
         result: Result,
         ground: Ground,
-        outlines_px: Sequence[shapely.Geometry],
+        analysis: Analysis,
         first_site_id: int,
         progress: Progress,
     ) -> None:
-        outlines = np.array(outlines_px, object)
+        outlines = np.array([each.outline for each in analysis.landslides], object)
         if self._comparison:
             changes = self._comparison.compare(
-                result.detections, outlines, first_site_id, part_of(progress, 0, 0.5)
+                result.detections,
+                outlines,
+                analysis.preview,
+                first_site_id,
+                part_of(progress, 0, 0.5),
             )
             _add(result, changes.facts, changes.warnings)
             result.baseline = changes.baseline

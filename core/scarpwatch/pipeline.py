@@ -74,9 +74,8 @@ def detect_file(
             with analyse(scene, model, options, part_of(progress, 0, 0.8)) as analysis:
                 result = _result(sha256.result(), scene, analysis, model, options)
                 ground = _ground(scene, analysis, model)
-                outlines = [landslide.outline for landslide in analysis.landslides]
                 enrichment.add_to(
-                    result, ground, outlines, first_site_id, part_of(progress, 0.8, 0.85)
+                    result, ground, analysis, first_site_id, part_of(progress, 0.8, 0.85)
                 )
                 Path(scratch, GROUND).write_text(ground.model_dump_json(), "utf-8")
                 end = 0.92 if display else 1

@@ -12,6 +12,7 @@ from scarpwatch.change.earlier import Earlier, Pass
 from scarpwatch.change.growth import has_grown
 from scarpwatch.change.overlay import Overlay, lay_over
 from scarpwatch.errors import IncomparableError, InvalidOptionError
+from scarpwatch.imagery.preview import Preview
 from scarpwatch.models.manifest import Manifest
 from scarpwatch.options import JobOptions
 from scarpwatch.products.positions import Shapes
@@ -55,12 +56,17 @@ class Comparison:
                 self._lenders.insert(0, folders[0])
 
     def compare(
-        self, detections: list[Detection], outlines: Shapes, first_site_id: int, progress: Progress
+        self,
+        detections: list[Detection],
+        outlines: Shapes,
+        preview: Preview,
+        first_site_id: int,
+        progress: Progress,
     ) -> Changes:
         changes = Changes([{} for _ in detections], first_site_id)
         if self._baseline:
             with _naming_the_option():
-                overlay = self._lay_over(self._baseline, detections, outlines)
+                overlay = self._lay_over(self._baseline, detections, outlines, preview)
             self._note_change(overlay, detections, changes)
             self._lend_ids(overlay, range(len(detections)), changes)
         elif self._refusal:
@@ -81,8 +87,16 @@ class Comparison:
         earlier.load()
         return earlier
 
-    def _lay_over(self, earlier: Earlier, detections: list[Detection], outlines: Shapes) -> Overlay:
-        return lay_over(earlier, detections, outlines, self._manifest, self._options.confidence)
+    def _lay_over(
+        self,
+        earlier: Earlier,
+        detections: list[Detection],
+        outlines: Shapes,
+        preview: Preview | None = None,
+    ) -> Overlay:
+        return lay_over(
+            earlier, detections, outlines, self._manifest, self._options.confidence, preview
+        )
 
     def _note_change(self, overlay: Overlay, detections: list[Detection], changes: Changes) -> None:
         job = overlay.earlier.job
@@ -91,17 +105,13 @@ class Comparison:
         for row, (detection, found) in enumerate(zip(detections, overlay.matches, strict=True)):
             change, reported = found.change, overlay.reported(row)
             gain = detection.area_m2 if change == "new" else overlay.area_change(row, detection)
-            if (
-                change == "unchanged"
-                and found.measurable
-                and overlay.same_kind
-                and not detection.truncated
-            ):
+            if change == "unchanged" and found.parts and found.measurable and overlay.same_kind:
                 # Steps too small to count add up from pass to pass.
-                start = overlay.area_before(row, carried)
-                if has_grown(start, areas[row] - CREEP_SLACK * rims[row]):
+                last, start = overlay.area_before(row, {}), overlay.area_before(row, carried)
+                reached = last if found.redrawn else areas[row]
+                if start < last < reached and has_grown(start, reached - CREEP_SLACK * rims[row]):
                     change = "grown"
-                elif (creep := round(areas[row] / start, 3)) != 1:
+                elif (creep := round(reached / start, 3)) > 1:
                     changes.creep[detection.id] = creep
             changes.facts[row] = {
                 "change": change,

@@ -1,98 +1,74 @@
-"""Which earlier scars each landslide is, and whether it changed. Lengths are in coarse pixels."""
+"""Each landslide's verdict: new, grown, unchanged or unknown. Areas are in square units."""
 
-from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 
+from scarpwatch.change.appearance import Appearance
+from scarpwatch.change.earlier import Earlier
 from scarpwatch.change.growth import GROWTH
+from scarpwatch.change.links import Parts, Values, link, widened
 from scarpwatch.change.scars import Scars
 from scarpwatch.products.positions import Shapes
 from scarpwatch.products.result import Change
 
-SLACK = 3.0  # misregistration and an outline's jitter
-LINKED_SHARE = 0.25  # of the smaller of two outlines
-ALIKE_IN_SIZE = 3.0
-NEAR_THRESHOLD = 0.7  # of the confidence
-SCORE_JITTER = 0.25
+SEEN_SHARE = 0.5
 # The least share of a landslide that earlier outlines must explain for it not to be new.
 KNOWN_IF_REPORTED, KNOWN_IF_FAINT = 0.1, 0.3
 ALWAYS_GROWTH = 5000.0  # so much fresh ground counts, however large the landslide
-SEEN_SHARE = 0.5
-
-Values = NDArray[np.float64]
+SAME_OUTLINE = 0.7  # intersection over union
+UNSEEN_TO_MEASURE = 0.05
 
 
 @dataclass
 class Match:
     change: Change
-    # The earlier scars, most overlap first, with the part of each that falls to this landslide.
-    parts: dict[int, float] = field(default_factory=dict)
+    parts: Parts = field(default_factory=dict)
     measurable: bool = True  # the earlier pass saw all of its ground
+    redrawn: bool = False  # its outline is larger, but the ground looks the same
 
 
 def match(
-    now: Shapes,
-    scores: Values,
-    scars: Scars,
-    threshold: float,
-    seen_shares: Callable[[Shapes], Values],
+    now: Shapes, scores: Values, scars: Scars, threshold: float, earlier: Earlier, look: Appearance
 ) -> list[Match]:
-    """`threshold` is the score from which an earlier outline would have been believed."""
-    seen, areas = seen_shares(now), shapely.area(now)
-    one, other, shared = _links(now, scores, seen, scars, threshold)
-    totals = np.bincount(other, shared, len(scars.outlines))
-    parts: dict[int, dict[int, float]] = defaultdict(dict)
-    for link in np.argsort(-shared, kind="stable").tolist():
-        parts[int(one[link])][int(other[link])] = float(shared[link] / totals[other[link]])
-
-    rows = np.array(list(parts), int)
+    seen = earlier.seen_shares(now) >= SEEN_SHARE
+    parts = link(now, scores, seen, scars, threshold)
+    rows = list(parts)
     groups = (scars.outlines[list(each)] for each in parts.values())
-    known = np.array(
-        [each[0] if len(each) == 1 else shapely.union_all(each) for each in groups], object
+    known = np.array([shapely.union_all(g) if len(g) > 1 else g[0] for g in groups], object)
+    shared = shapely.intersection(now[rows], known)
+    fresh = shapely.difference(now[rows], widened(known))
+    areas, known_areas, shared_areas, fresh_areas = map(
+        shapely.area, (now[rows], known, shared, fresh)
     )
-    fresh = shapely.difference(now[rows], shapely.buffer(known, SLACK, quad_segs=2))
-    fresh_areas, fresh_seen = shapely.area(fresh), seen_shares(fresh)
-    enough = np.minimum(GROWTH * shapely.area(known), ALWAYS_GROWTH)
+    gained = fresh_areas * earlier.seen_shares(fresh)
+    measurable = fresh_areas - gained < UNSEEN_TO_MEASURE * areas
+    enough = np.minimum(GROWTH * known_areas, ALWAYS_GROWTH)
+    reported = np.array([min(each) < scars.reported for each in parts.values()], bool)
+    # A speck's margin must not pass for an old scar.
+    old = np.minimum(areas - fresh_areas, 2 * known_areas)
+    swallowed = old < np.where(reported, KNOWN_IF_REPORTED, KNOWN_IF_FAINT) * (old + gained)
+    sure = reported & (shared_areas > SAME_OUTLINE * (areas + known_areas - shared_areas))
 
-    matches = [Match("new" if share >= SEEN_SHARE else "unknown") for share in seen]
-    for row, area, share, growth in zip(
-        rows.tolist(), fresh_areas, fresh_seen, enough, strict=True
-    ):
-        least = KNOWN_IF_REPORTED if min(parts[row]) < scars.reported else KNOWN_IF_FAINT
-        old = areas[row] - area
-        if old < least * (old + area * share):
+    matches = {}
+    for at, row in enumerate(rows):
+        larger = bool(swallowed[at] or gained[at] > enough[at])
+        redrawn = larger and look.is_same(row, fresh[at])
+        old_ground = shared[at] if larger else now[row]
+        if (swallowed[at] and not redrawn) or (not sure[at] and look.is_replaced(row, old_ground)):
             matches[row] = Match("new")
-            continue
-        change: Change = (
-            "grown" if area * share > growth else "unknown" if area > growth else "unchanged"
-        )
-        matches[row] = Match(change, parts[row], area * (1 - share) < 0.05 * areas[row])
-    return matches
+        elif larger and not redrawn:
+            matches[row] = Match("grown", parts[row], measurable[at])
+        else:
+            hidden = fresh_areas[at] - gained[at]
+            could_have_grown = hidden > 0 and hidden + gained[at] * (not redrawn) > enough[at]
+            change: Change = "unknown" if could_have_grown else "unchanged"
+            matches[row] = Match(change, parts[row], measurable[at], redrawn)
 
+    def unlinked(row: int) -> Match:
+        if not seen[row]:
+            return Match("unknown")
+        return Match("unchanged" if look.is_same(row, now[row]) else "new")
 
-def _links(
-    now: Shapes, scores: Values, seen: Values, scars: Scars, threshold: float
-) -> tuple[NDArray[np.intp], NDArray[np.intp], Values]:
-    """Pairs of a landslide and an earlier scar on the same ground, and the area that they share."""
-    one, other = shapely.STRtree(scars.outlines).query(now, "dwithin", SLACK)
-    ours, theirs = shapely.area(now[one]), shapely.area(scars.outlines[other])
-    shared = shapely.area(shapely.intersection(now[one], scars.outlines[other]))
-    linked = shared >= LINKED_SHARE * np.minimum(ours, theirs)
-    # A thin scar can miss its own earlier outline altogether.
-    beside = ~linked & (np.maximum(ours, theirs) < ALIKE_IN_SIZE * np.minimum(ours, theirs))
-    wider = shapely.buffer(scars.outlines[other[beside]], SLACK, quad_segs=2)
-    linked[beside] = (
-        shapely.area(shapely.intersection(now[one[beside]], wider)) > 0.6 * ours[beside]
-    )
-
-    # A faint outline vouches only for a scar that was nearly reported, or scores much as it did.
-    earlier = scars.scores[other]
-    steady = earlier >= scores[one] - SCORE_JITTER
-    filled = np.bincount(other, shared, len(scars.outlines))[other] * ALIKE_IN_SIZE >= theirs
-    nearly = (earlier >= NEAR_THRESHOLD * threshold) & (filled | beside)
-    linked &= (other < scars.reported) | ((steady | nearly) & (seen[one] >= SEEN_SHARE))
-    return one[linked], other[linked], np.maximum(shared[linked], 1e-6)
+    return [matches.get(row) or unlinked(row) for row in range(len(now))]

@@ -1,15 +1,18 @@
 """One pass's landslides laid over an earlier pass's scars."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
 
 from scarpwatch.change.alignment import find_shift
+from scarpwatch.change.appearance import Appearance
 from scarpwatch.change.earlier import Earlier
-from scarpwatch.change.matching import SLACK, Match, match
+from scarpwatch.change.links import SLACK
+from scarpwatch.change.matching import Match, match
 from scarpwatch.change.scars import Scars, heat_scars
+from scarpwatch.imagery.preview import Preview
 from scarpwatch.models.manifest import Manifest
 from scarpwatch.products.positions import Shapes
 from scarpwatch.products.result import Detection
@@ -57,11 +60,9 @@ class Overlay:
             return None
         gain = detection.area_m2 * (1 - self.area_before(row, {}) / self.now[row].area)
         # What is cut off from view has not shrunk.
-        return (
-            None
-            if detection.truncated and gain < -0.05 * detection.area_m2
-            else round(gain, 2) + 0.0
-        )
+        if detection.truncated and gain < -0.05 * detection.area_m2:
+            return None
+        return round(gain, 2) + 0.0  # never -0.0
 
 
 def lay_over(
@@ -70,6 +71,7 @@ def lay_over(
     outlines_px: Shapes,
     manifest: Manifest,
     confidence: float | None,
+    preview: Preview | None,
 ) -> Overlay:
     job, warnings = earlier.job, list(earlier.caveats())
     then = job.result
@@ -82,7 +84,7 @@ def lay_over(
     reach = max(SHIFT_REACH, APPROXIMATE_REACH_M / earlier.unit_m * earlier.approximate)
     if manifest.output == "boxes" or not same_kind:
         now = shapely.envelope(now)
-        scars = Scars(shapely.envelope(scars.outlines), scars.scores, scars.reported)
+        scars = replace(scars, outlines=shapely.envelope(scars.outlines), boxes=True)
     shift = find_shift(now, scars.outlines[: scars.reported], reach)
     now = shapely.transform(now, lambda points: points + shift)
     if (length := np.hypot(*shift)) > 2 * SLACK:
@@ -93,7 +95,8 @@ def lay_over(
     usual = job.ground.default_confidence if job.ground else manifest.default_confidence
     threshold = min(usual, then.options.confidence or 1, (confidence or 1) if same_model else 1)
     scores = np.array([each.score or 0 for each in detections], float)
-    matches = match(now, scores, scars, threshold, earlier.seen_shares)
+    look = Appearance(earlier, preview, outlines_px, shift)
+    matches = match(now, scores, scars, threshold, earlier, look)
     if job.ground is None:
         if same_model and manifest.output == "dense" and (job.folder / HEAT).exists():
             unexplained = now[[each.change == "new" for each in matches]]
@@ -101,8 +104,8 @@ def lay_over(
                 job, shapely.transform(unexplained, lambda xy: xy / earlier.scale)
             )
             outlines = np.concatenate([scars.outlines, earlier.in_units(faint)])
-            scars = Scars(outlines, np.concatenate([scars.scores, levels]), scars.reported)
-            again = match(now, scores, scars, threshold, earlier.seen_shares)
+            scars = replace(scars, outlines=outlines, scores=np.concatenate([scars.scores, levels]))
+            again = match(now, scores, scars, threshold, earlier, look)
             matches = [b if a.change == "new" else a for a, b in zip(matches, again, strict=True)]
         else:
             warnings.append(

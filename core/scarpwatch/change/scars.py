@@ -26,6 +26,7 @@ class Scars:
     outlines: Shapes
     scores: NDArray[np.float64]
     reported: int
+    boxes: bool = False
 
 
 def stored_scars(job: StoredJob) -> Scars:

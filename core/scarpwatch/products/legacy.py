@@ -1,5 +1,7 @@
 """The place of a job that has no `ground.json`, worked out from its GeoPackage."""
 
+import shutil
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +21,9 @@ MOST_CONTROL_POINTS = 200
 
 
 def read_layer(package: Path, layer: str) -> tuple[pyproj.CRS, NDArray[Any]]:
-    # From memory, since GDAL misreads some folder names.
-    meta, _, shapes, _ = read(package.read_bytes(), layer=layer, columns=[])
+    # GDAL misreads some folder names, so it reads in a plain one.
+    with tempfile.TemporaryDirectory() as scratch:
+        meta, _, shapes, _ = read(shutil.copy(package, scratch), layer=layer, columns=[])
     return pyproj.CRS.from_user_input(meta["crs"]), shapely.from_wkb(shapes)
 
 

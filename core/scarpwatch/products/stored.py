@@ -26,14 +26,15 @@ from scarpwatch.products.positions import Shapes, in_pixels, mended, outlines_of
 from scarpwatch.products.result import Detection, Result
 from scarpwatch.products.vectors import write_vectors
 
-RESULT, PACKAGE, HEAT = "result.json", "detections.gpkg", "heatmap.tif"
+RESULT, PACKAGE, HEAT, OVERLAY = "result.json", "detections.gpkg", "heatmap.tif", "overlay.png"
 STORED_PRODUCTS = (RESULT, GROUND, PACKAGE)
 
 
-def baseline_products(available: Collection[str]) -> list[str]:
+def baseline_products(available: Collection[str], *, only_ids: bool = False) -> list[str]:
     """Which of a job's products to fetch to compare with it. Old jobs need their heatmap."""
     wanted = (RESULT, GROUND) if GROUND in available else (RESULT, PACKAGE, HEAT)
-    return [name for name in wanted if name in available]
+    pictures = () if only_ids else (OVERLAY,)
+    return [name for name in (*wanted, *pictures) if name in available]
 
 
 @contextmanager

@@ -1,0 +1,114 @@
+"""Whether ground looks as it did.
+
+A model flickers: a slight change of light can make or lose an outline. And a landslide can fall on
+ground that already looked like one. The pictures settle both, where they are clear about it.
+"""
+
+from functools import cached_property
+
+import cv2
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from scarpwatch.change.earlier import Earlier
+from scarpwatch.change.likeness import Likeness, likeness
+from scarpwatch.imagery.preview import Preview
+from scarpwatch.imagery.window import Window
+from scarpwatch.products.positions import Shapes
+from scarpwatch.products.stored import OVERLAY
+
+CONTEXT, SEARCH = 24, 4  # pixels of the earlier picture
+LEAST_REDUCED_CELLS = 25  # a smaller scar could hide in a reduced picture
+PROBES = np.linspace(0.1, 0.9, 7)
+PROBE_REACH = 10  # pixels of the picture
+
+
+class Appearance:
+    """Rows are the landslides', and regions are in units. With no `preview` it has no opinion."""
+
+    def __init__(
+        self,
+        earlier: Earlier,
+        preview: Preview | None,
+        outlines_px: Shapes,
+        shift: NDArray[np.float64],
+    ) -> None:
+        self._earlier, self._preview, self._shift = earlier, preview, shift
+        frame = preview.source[2:] if preview else (0, 0)
+        probes = np.dstack(np.meshgrid(PROBES, PROBES)).reshape(-1, 2) * frame
+        centres = np.vstack([shapely.get_coordinates(shapely.centroid(outlines_px)), probes])
+        # Three points of each place, in both passes, say how one picture lies on the other.
+        self._corners = centres[:, None] + [[0, 0], [16, 0], [0, 16]]
+
+    def is_same(self, row: int, region: shapely.Geometry) -> bool:
+        found = self._likeness(row, region)
+        return bool(found and found.same)
+
+    def is_replaced(self, row: int, region: shapely.Geometry) -> bool:
+        """Never where season or sensor has changed the look of everything."""
+        found = self._likeness(row, region) if self._scene_is_steady else None
+        return bool(found and found.replaced)
+
+    @cached_property
+    def _scene_is_steady(self) -> bool:
+        if (then := self._then) is None:
+            return False
+        reach = PROBE_REACH * max(self._earlier.scale / then.scale)
+        found = []
+        for row in range(-(len(PROBES) ** 2), 0):
+            for x, y in shapely.get_coordinates(self._corners_then[row])[:1] + self._shift:
+                found.append(self._likeness(row, shapely.Point(x, y).buffer(reach)))
+        alike = [each.same for each in found if each]
+        return sum(alike) > len(alike) / 2
+
+    @cached_property
+    def _corners_then(self) -> Shapes:
+        return self._earlier.from_now(np.asarray(shapely.linestrings(self._corners)))
+
+    @cached_property
+    def _then(self) -> Preview | None:
+        """The earlier overlay. Its outlines and stripes count as not analysed."""
+        job, path = self._earlier.job, self._earlier.job.folder / OVERLAY
+        data = np.fromfile(path, np.uint8) if self._preview and path.is_file() else np.empty(0)
+        pixels = cv2.imdecode(data, cv2.IMREAD_COLOR) if data.size else None
+        then = Preview(Window(0, 0, *self._earlier.size.tolist()))
+        if pixels is None or pixels.shape != then.pixels.shape:
+            return None
+        then.pixels[:] = pixels[..., ::-1]
+        then.analysed[:] = cv2.resize(
+            self._earlier.analysed, then.area[2:], interpolation=cv2.INTER_NEAREST_EXACT
+        )
+        rings = [ring for outline in job.outlines for ring in then.rings(outline)]
+        cv2.polylines(then.analysed, rings, True, (0,), 4 + max(pixels.shape) // 1500)
+        return then
+
+    def _likeness(self, row: int, region: shapely.Geometry) -> Likeness | None:
+        then, now = self._then, self._preview
+        if then is None or now is None or self._corners_then[row].is_empty or not region.area:
+            return None
+        scale = self._earlier.scale
+        corners = (shapely.get_coordinates(self._corners_then[row]) + self._shift) / scale
+        rings = then.rings(shapely.transform(region, lambda points: points / scale))
+        points = np.concatenate(rings)
+        box = Window(*points.min(axis=0).tolist(), *points.max(axis=0).tolist())
+        if (window := box.grown(CONTEXT).clipped(then.area)).empty:
+            return None
+        # OpenCV counts from pixel centres.
+        to_now = cv2.getAffineTransform(
+            (corners * then.scale - window[:2] + SEARCH - 0.5).astype(np.float32),
+            (self._corners[row] * now.scale - 0.5).astype(np.float32),
+        )
+        inside = np.zeros((window.height, window.width), np.uint8)
+        cv2.fillPoly(inside, rings, (1,), offset=(-window.x0, -window.y0))
+        coarsest = min(1, abs(np.linalg.det(to_now[:, :2])))
+        reduced = min(*then.scale, *now.scale) < 1
+        if (reduced or coarsest < 0.25) and inside.sum() * coarsest < LEAST_REDUCED_CELLS:
+            return None
+        size = window.width + 2 * SEARCH, window.height + 2 * SEARCH
+        pixels, valid = (
+            cv2.warpAffine(each, to_now, size, flags=method | cv2.WARP_INVERSE_MAP)
+            for each, method in ((now.pixels, cv2.INTER_LINEAR), (now.analysed, cv2.INTER_NEAREST))
+        )
+        before = then.pixels[window.slices], then.analysed[window.slices]
+        return likeness(*before, pixels, valid, inside)

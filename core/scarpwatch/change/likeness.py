@@ -1,0 +1,59 @@
+"""How alike two pictures of one patch of ground are."""
+
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+LEAST_VISIBLE = 0.6
+LEAST_AROUND_PX = 24
+LEAST_TEXTURE_PX = 100
+DIFFERENT_LEVELS = 12
+
+Picture = NDArray[Any]
+
+
+class Likeness(NamedTuple):
+    different: float  # the share of pixels with another colour
+    correlation: float
+
+    @property
+    def same(self) -> bool:
+        return self.different <= 0.03 and self.correlation > 0.8
+
+    @property
+    def replaced(self) -> bool:
+        return self.different > 0.25 and self.correlation < 0.5
+
+
+def likeness(
+    before: Picture, valid: Picture, now: Picture, now_valid: Picture, inside: Picture
+) -> Likeness | None:
+    """Of the pixels `inside`; None if too few show. `now` is larger, and searched for the fit."""
+    fits = cv2.matchTemplate(_detail(now, now_valid), _detail(before, valid), cv2.TM_CCORR_NORMED)
+    x, y = cv2.minMaxLoc(fits)[3]
+    best = slice(y, y + len(before)), slice(x, x + before.shape[1])
+    square = np.ones((3, 3), np.uint8)
+    now, valid = now[best], cv2.erode(valid & now_valid[best], square) > 0
+    near = cv2.dilate(inside, square, iterations=3) > 0
+    judged, around = valid & (inside > 0), valid & ~near
+    if judged.sum() < max(LEAST_VISIBLE * inside.sum(), 1) or around.sum() < LEAST_AROUND_PX:
+        return None
+    # The light is judged from the ground around, so that it cannot explain the scar away.
+    gain = np.median((before[around] + 1.0) / (now[around] + 1.0), axis=0)
+    before, now = before.astype(np.float32), (now * gain).astype(np.float32)
+    # Against the range of its neighbours, a pixel is forgiven blur and a slight shift.
+    excess = np.maximum(now - cv2.dilate(before, square), cv2.erode(before, square) - now)
+    patch = judged if judged.sum() >= LEAST_TEXTURE_PX else valid & near
+    first, second = (cv2.blur(each.mean(axis=2), (3, 3))[patch] for each in (before, now))
+    together = ((first - first.mean()) * (second - second.mean())).mean()
+    return Likeness(
+        float((excess[judged].max(axis=1) > DIFFERENT_LEVELS).mean()),
+        float(together / max(first.std() * second.std(), 1e-6)),
+    )
+
+
+def _detail(picture: Picture, valid: Picture) -> Picture:
+    red = picture[..., 0].astype(np.float32)
+    return np.asarray((red - cv2.mean(red, valid)[0]) * valid, np.float32)

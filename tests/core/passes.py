@@ -1,0 +1,71 @@
+"""Passes over generated ground."""
+
+import json
+
+import cv2
+import numpy as np
+from affine import Affine
+
+from scarpwatch.options import parse_options
+from scarpwatch.pipeline import detect_file
+from tests.core.ground import FOREST, SOIL, UTM, SoilFinder, save
+
+A, B, C = (60, 40, 160, 100), (300, 200, 340, 320), (80, 220, 140, 280)
+
+
+class Doubter(SoilFinder):
+    def __init__(self, score):
+        super().__init__()
+        self.score = score
+
+    def run(self, images):
+        outputs = super().run(images)
+        return {**outputs, "score": outputs["score"] / 0.9 * self.score}
+
+
+def ground(scars, seed=0, width=500, height=380):
+    noise = np.random.default_rng(seed).standard_normal((height, width), np.float32)
+    colours = np.full((height, width, 3), FOREST, np.float32)
+    for x0, y0, x1, y1 in scars:
+        colours[y0:y1, x0:x1] = SOIL
+    texture = 1 + 0.35 * cv2.GaussianBlur(noise, (0, 0), 1)
+    return (colours * texture[..., None]).clip(1, 255).astype(np.uint8)
+
+
+def moved(x, y):
+    return {**UTM, "transform": UTM["transform"] @ Affine.translation(x, y)}
+
+
+class Passes:
+    """Each pass has its own texture, as on another date, so that only outlines can match."""
+
+    def __init__(self, folder):
+        self.folder, self.done = folder, []
+
+    def __call__(self, scars, place=UTM, *, earlier=None, files=None, model=None, **options):
+        number = len(self.done)
+        pixels = scars if isinstance(scars, np.ndarray) else ground(scars, seed=number)
+        result = detect_file(
+            save(self.folder / f"{number}.tif", pixels, **place),
+            self.folder / str(number),
+            parse_options(**options),
+            model or SoilFinder(),
+            baselines=self.done[::-1] if earlier is None else earlier,
+            **files or {},
+        )
+        self.done.append(self.folder / str(number))
+        return result
+
+
+def each(result, field="change"):
+    """From left to right."""
+    return [getattr(one, field) for one in sorted(result.detections, key=lambda d: d.bbox_px)]
+
+
+def make_old(folder):
+    """As the first release wrote it."""
+    (folder / "ground.json").unlink()
+    result = json.loads((folder / "result.json").read_text())
+    del result["baseline"], result["options"]["baseline"], result["options"]["site"]
+    result["detections"] = [dict(list(one.items())[:11]) for one in result["detections"]]
+    (folder / "result.json").write_text(json.dumps(result))
