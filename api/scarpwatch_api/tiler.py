@@ -2,11 +2,10 @@
 
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated
 
 from anyio import Semaphore, to_thread
-from fastapi import Depends, HTTPException, Request
-from starlette.requests import ClientDisconnect
+from fastapi import Depends, HTTPException, Request, Response
 
 from scarpwatch.jobs.backend import Backend
 from scarpwatch.keys import Keyring
@@ -15,7 +14,6 @@ from scarpwatch.tiles.tokens import TileTokens
 if TYPE_CHECKING:
     from scarpwatch.tiles.atlas import Atlas
 
-T = TypeVar("T")
 THREADS = 4
 MOST_WAITING = 512
 
@@ -37,13 +35,13 @@ class Tiler:
             self._atlas = self._atlas or Atlas(self._backend)
             return self._atlas
 
-    async def in_turn(self, request: Request, work: Callable[[], T]) -> T:
+    async def in_turn(self, request: Request, work: Callable[[], Response]) -> Response:
         if self._turns.statistics().tasks_waiting >= MOST_WAITING:
             raise HTTPException(503, f"{MOST_WAITING} tiles are waiting. Try again shortly.")
         async with self._turns:
             # A map drops the tiles that have scrolled out of view.
             if await request.is_disconnected():
-                raise ClientDisconnect
+                return Response(status_code=204)
             return await to_thread.run_sync(work)
 
 

@@ -11,6 +11,7 @@ import shapely
 from numpy.typing import NDArray
 
 from scarpwatch.detection.analysis import Analysis
+from scarpwatch.detection.findings import Heat
 from scarpwatch.errors import UnreadableImageError
 from scarpwatch.imagery.scene import Scene
 from scarpwatch.imagery.stretch import Stretch
@@ -47,10 +48,10 @@ def write_display(
     write(folder / DISPLAY, scene.area, pieces(), _mean_of_data, count=3, nodata=0, **place)
     done = 0.9
     if heatmap:
+        # Two pixels to each of the network's cells keep all of its detail.
         cell = analysis.heat.to_source
         area = scene.area.over(max(1, int(min(abs(cell.a), abs(cell.e)) / 2)))
-        scale = np.array([area.width / scene.area.width, area.height / scene.area.height])
-        heat = ((w, read_heat(analysis.heat, w, scale)[None]) for w in tiles(area, PIECE, PIECE))
+        heat = _heat(scene, analysis.heat, area)
         write(folder / DISPLAY_HEAT, area, heat, _peak, count=1)
     preview = analysis.preview
     if not preview.analysed.all():
@@ -86,6 +87,14 @@ def _stretched(scene: Scene, stretch: Stretch, window: Window) -> Iterator[Piece
         levels |= levels == 0
         levels *= values.valid
         yield window, levels
+
+
+def _heat(scene: Scene, heat: Heat, area: Window) -> Iterator[Piece]:
+    scale = np.array([area.width / scene.area.width, area.height / scene.area.height])
+    for window in tiles(area, PIECE, PIECE):
+        ground = shapely.box(*np.array(window) / np.tile(scale, 2))
+        if scene.aoi is None or scene.aoi.intersects(ground):
+            yield window, read_heat(heat, window, scale)[None]
 
 
 def _mean(band: NDArray[np.uint8]) -> NDArray[np.uint8]:

@@ -35,26 +35,23 @@ def write_pyramid(
     A pixel of overview N covers exactly 2**N pixels, counted from the top-left corner. GDAL's own
     overviews would be stretched to fit, cannot be cancelled, and take several times as long.
     """
+    if max(area.width, area.height) <= BLOCK:  # one block is a COG as it is, in half the time
+        packed = {"compress": "ZSTD", "zstd_level": 1, "predictor": 2, "interleave": "pixel"}
+        _write_level(path, area, pieces, keep_going, profile | packed | {"num_threads": 1})
+        return
     with tempfile.TemporaryDirectory() as scratch:
         # GDAL takes NAME.ovr for the overview of NAME.
         levels = [Path(scratch, "level.tif")]
         cells = _write_level(levels[0], area, pieces, keep_going, profile)
-        while max(area.width, area.height) > BLOCK:
-            pieces = _halved(levels[-1], area, cells, halve)
-            area = area.over(2)
-            levels.append(Path(f"{levels[-1]}.ovr"))
-            cells = _write_level(levels[-1], area, pieces, keep_going, {"count": profile["count"]})
-        with ThreadPoolExecutor(1) as packer:
-            packing = packer.submit(_pack, levels[0], path)
-            try:
-                while not wait([packing], timeout=0.25).done:
-                    keep_going()
-            except BaseException:
-                # GDAL's copy cannot be told to stop, but it gives up when its source is gone.
-                for level in levels:
-                    os.truncate(level, 0)
-                raise
-            packing.result()
+        # From here on each block is read once, so a large cache would only add to the job's peak.
+        with rasterio.Env(GDAL_CACHEMAX=16 << 20):
+            plain = {"count": profile["count"]}
+            while max(area.width, area.height) > BLOCK:
+                pieces = _halved(levels[-1], area, cells, halve)
+                area = area.over(2)
+                levels.append(Path(f"{levels[-1]}.ovr"))
+                cells = _write_level(levels[-1], area, pieces, keep_going, plain)
+            _pack_until_stopped(levels, path, keep_going)
 
 
 def _write_level(
@@ -69,7 +66,7 @@ def _write_level(
     layout = {"tiled": True, "blockxsize": BLOCK, "blockysize": BLOCK, "interleave": "band"}
     with rasterio.open(
         path, "w", "GTiff", area.width, area.height, dtype="uint8", sparse_ok=True,
-        **layout, **profile,
+        **layout | profile,
     ) as level:  # fmt: skip
         for window, bands in pieces:
             level.write(bands, window=((window.y0, window.y1), (window.x0, window.x1)))
@@ -88,6 +85,20 @@ def _halved(path: Path, area: Window, cells: list[Window], halve: Halve) -> Iter
                     bands, ((0, 0), (0, window.height % 2), (0, window.width % 2)), "edge"
                 )
             yield window.over(2), np.stack([halve(band) for band in bands])
+
+
+def _pack_until_stopped(levels: list[Path], path: Path, keep_going: Callable[[], None]) -> None:
+    with ThreadPoolExecutor(1) as packer:
+        packing = packer.submit(_pack, levels[0], path)
+        try:
+            while not wait([packing], timeout=0.25).done:
+                keep_going()
+        except BaseException:
+            # GDAL's copy cannot be told to stop, but it gives up when its source is gone.
+            for level in levels:
+                os.truncate(level, 0)
+            raise
+        packing.result()
 
 
 def _pack(source: Path, path: Path) -> None:

@@ -13,6 +13,7 @@ from scarpwatch.jobs.records import Record
 from scarpwatch.products.display_names import DISPLAY, DISPLAY_HEAT, DISPLAY_UNANALYSED
 from scarpwatch.products.ground import GROUND, Ground
 from scarpwatch.products.stored import STORED_PRODUCTS, StoredJob
+from scarpwatch.storage.base import LostFileError
 from scarpwatch.tiles import places
 from scarpwatch.tiles.cog import StoredCog
 from scarpwatch.tiles.cutting import HEAT_COLOURS, Source, paint_hatch, paint_heat, paint_scene
@@ -79,12 +80,12 @@ class Atlas:
             return None
         try:
             earlier = self.map_of(self._records.successful(job.owner, job.baseline))
-        except NotFoundError:
+        except (NotFoundError, LostFileError):
             return None
         own = self.map_of(job)
         if own.place and earlier.place:
             return earlier if places.overlap(own.place, earlier.place) else None
-        return earlier if own.area == earlier.area else None
+        return earlier if own.place is earlier.place and own.area == earlier.area else None
 
     def _load_map(self, folder: str, products: tuple[tuple[str, int], ...]) -> JobMap:
         sizes = dict(products)

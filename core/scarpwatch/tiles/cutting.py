@@ -57,16 +57,18 @@ class Source:
             return BLANK
         area = self.raster.area
         scale = np.array([area.width / self.scene.width, area.height / self.scene.height])
-        level = min(round(math.log2(max(1, mesh.step * scale.min()))), self.raster.coarsest_level)
         x, y = mesh.centres()
         inside = (x >= 0) & (x < self.scene.width) & (y >= 0) & (y < self.scene.height)
         if not inside.any():
             return BLANK
+        # Where a projection bends hard, as at a pole, the step alone would not bound the window.
+        step = max(mesh.step, math.sqrt(np.ptp(x[inside]) * np.ptp(y[inside])) / (4 * SIDE))
+        level = min(round(math.log2(max(1, step * scale.min()))), self.raster.coarsest_level)
         # OpenCV counts from pixel centres.
         x, y = x * (scale[0] / 2**level) - 0.5, y * (scale[1] / 2**level) - 0.5
         xs, ys = x[inside], y[inside]
-        around = Window(int(xs.min()), int(ys.min()), math.ceil(xs.max()), math.ceil(ys.max()))
-        window = Window(*around[:2], around.x1 + 1, around.y1 + 1).clipped(area.over(2**level))
+        ends = math.ceil(xs.max()) + 1, math.ceil(ys.max()) + 1
+        window = Window(int(xs.min()), int(ys.min()), *ends).clipped(area.over(2**level))
         bands = list(self.raster.read(window, level))
         if len(bands) == 3:
             bands = [*bands[::-1], (bands[0] > 0) * np.uint8(255)]

@@ -1,6 +1,7 @@
 """A stored PNG, read as a COG is. A job with no display rasters is shown from its pictures."""
 
 import threading
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 import cv2
@@ -18,7 +19,7 @@ class StoredPicture:
     coarsest_level = COARSEST_LEVEL
 
     def __init__(self, storage: Storage, key: str) -> None:
-        self._storage, self._key = storage, key
+        self._read, self._key = storage.read, key
         height, width, _ = self._level(0).shape
         self.area = Window(0, 0, width, height)
 
@@ -27,12 +28,12 @@ class StoredPicture:
 
     def _level(self, level: int) -> NDArray[np.uint8]:
         with _decoding:
-            return _levels(self._storage, self._key)[level]
+            return _levels(self._read, self._key)[level]
 
 
 @lru_cache(3)  # a job's two pictures and its baseline's one, of up to 67 MB each
-def _levels(storage: Storage, key: str) -> list[NDArray[np.uint8]]:
-    picture = cv2.imdecode(np.frombuffer(b"".join(storage.read(key)), np.uint8), cv2.IMREAD_COLOR)
+def _levels(read: Callable[[str], Iterable[bytes]], key: str) -> list[NDArray[np.uint8]]:
+    picture = cv2.imdecode(np.frombuffer(b"".join(read(key)), np.uint8), cv2.IMREAD_COLOR)
     if picture is None:
         raise LostFileError(f"{key} is damaged.")
     levels = [np.maximum(cv2.cvtColor(picture, cv2.COLOR_BGR2RGB), 1)]  # 0 would be no data

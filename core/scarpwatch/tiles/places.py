@@ -114,4 +114,4 @@ def _mesh(part: Window, to_scene: Callable[[Points], Points]) -> Mesh | None:
 def _weights(pixels: int) -> NDArray[np.float64]:
     """(pixels, nodes), which interpolate linearly."""
     places = (np.arange(pixels) + 0.5) / pixels * (MESH_NODES - 1)
-    return np.maximum(0, 1 - np.abs(places[:, None] - np.arange(MESH_NODES)))
+    return np.asarray(np.maximum(0, 1 - np.abs(places[:, None] - np.arange(MESH_NODES))))
