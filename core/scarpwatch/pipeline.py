@@ -71,19 +71,17 @@ def detect_file(
             ThreadPoolExecutor(1) as hasher,
         ):
             sha256 = hasher.submit(_sha256, source)
-            with analyse(scene, model, options, part_of(progress, 0, 0.8)) as analysis:
+            main = part_of(progress, 0, 0.8 if display else 1)
+            with analyse(scene, model, options, part_of(main, 0, 0.8)) as analysis:
                 result = _result(sha256.result(), scene, analysis, model, options)
                 ground = _ground(scene, analysis, model)
-                enrichment.add_to(
-                    result, ground, analysis, first_site_id, part_of(progress, 0.8, 0.85)
-                )
+                enrichment.add_to(result, ground, analysis, first_site_id, part_of(main, 0.8, 0.85))
                 Path(scratch, GROUND).write_text(ground.model_dump_json(), "utf-8")
-                end = 0.92 if display else 1
-                write_products(Path(scratch), result, scene, analysis, part_of(progress, 0.85, end))
+                write_products(Path(scratch), result, scene, analysis, part_of(main, 0.85, 1))
                 if display:
                     from scarpwatch.products.display import write_display
 
-                    rest = part_of(progress, end, 1)
+                    rest = part_of(progress, 0.8, 1)
                     write_display(Path(scratch), scene, analysis, rest, heatmap=options.heatmap)
         _publish(Path(scratch), out_dir)
     return result

@@ -20,7 +20,12 @@ class Doubter(SoilFinder):
 
     def run(self, images):
         outputs = super().run(images)
-        return {**outputs, "score": outputs["score"] / 0.9 * self.score}
+        # A landslide scores the mean of the two, and is outlined from a probability of 0.3.
+        probability = max(self.score, 0.36)
+        return {
+            "probability": outputs["probability"] * probability,
+            "score": outputs["score"] / 0.9 * max(2 * self.score - probability, 0),
+        }
 
 
 def ground(scars, seed=0, width=500, height=380):

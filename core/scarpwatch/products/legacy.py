@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from pyogrio.raw import read
 from shapely.geometry.base import BaseGeometry
 
+from scarpwatch.errors import InvalidOptionError
 from scarpwatch.imagery.georeference import WGS84, Georeference, Points, wrap_longitude
 from scarpwatch.products.ground import Place
 from scarpwatch.products.result import ImageFacts
@@ -71,6 +72,13 @@ def _north_up(crs: pyproj.CRS, image: ImageFacts, footprint: BaseGeometry) -> Pl
         grid = Affine((right - left) / image.width, 0, left, 0, (bottom - top) / image.height, top)
         place = Place(crs=crs.to_wkt(), transform=grid[:6])
         bounds = bounds + wanted - edges(georeference_of(place, image).bbox)
+    found = georeference_of(place, image)
+    size = abs(np.linalg.det(found.metres_per_pixel(found.centre)[0])) ** 0.5
+    if abs(size / (image.pixel_size_m or size) - 1) > 0.005:
+        raise InvalidOptionError(
+            "this job is from an earlier version of Scarpwatch, and kept too little to place its "
+            "pixels on the Earth. Run it again."
+        )
     return place
 
 

@@ -86,10 +86,10 @@ class StoredJob:
         if self.ground and self.ground.place:
             with reading(GROUND):
                 return georeference_of(self.ground.place, image)
+        # The package holds only what the model found, and none that a person drew.
+        own = self.outlines[[each.score is not None for each in self.result.detections]]
         with reading(PACKAGE):
-            found = georeference_of(
-                recover_place(self.folder / PACKAGE, image, self.outlines), image
-            )
+            found = georeference_of(recover_place(self.folder / PACKAGE, image, own), image)
         if image.position == "approximate":
             found.placement = replace(found.placement, approximate=True)
         return found

@@ -78,7 +78,7 @@ def test_a_landslide_on_a_field_that_nearly_counted_is_told_by_its_look(passes):
 
 
 def test_ground_that_looks_the_same_is_not_new_when_the_model_flickers(passes):
-    passes(ground([A]), model=Doubter(0))
+    passes(ground([A]), model=Doubter(0.2))
     brighter = (ground([A, B]) * 1.15).clip(0, 255).astype(np.uint8)
     assert each(passes(brighter, moved(2, 2))) == ["unchanged", "new"]
 

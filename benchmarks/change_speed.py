@@ -1,0 +1,98 @@
+"""CPU time of change, terrain and exposure as the landslides multiply.
+
+python -m benchmarks.change_speed
+"""
+
+import json
+import math
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+import rasterio
+import shapely
+from affine import Affine
+
+from scarpwatch.change.comparison import Comparison
+from scarpwatch.change.earlier import Pass
+from scarpwatch.detection.findings import Landslide
+from scarpwatch.exposure.assets import parse_assets
+from scarpwatch.exposure.nearest import nearest_assets
+from scarpwatch.imagery.preview import Preview
+from scarpwatch.imagery.window import Window
+from scarpwatch.models.runtime import Model
+from scarpwatch.models.store import ModelStore
+from scarpwatch.options import DEFAULT_MODEL, JobOptions
+from scarpwatch.pipeline import detect_file
+from scarpwatch.products.measure import describe_landslides
+from scarpwatch.products.stored import StoredJob
+from scarpwatch.progress import ignore_progress
+from scarpwatch.sample import CRS, GRID, write_sample
+from scarpwatch.terrain.dem import open_dem
+from scarpwatch.terrain.relief import measure_relief
+
+SPACING_PX, DEM_CELL_PX = 60, 10
+ROADS, ROAD_VERTICES = 2000, 100
+
+
+@contextmanager
+def timed(label: str) -> Iterator[None]:
+    started = time.process_time()
+    yield
+    print(f"  {label}: {time.process_time() - started:.1f} s", flush=True)
+
+
+def run(count: int, model: Model, folder: Path) -> None:
+    """A real job, widened and filled with round landslides. A tenth are new."""
+    rng, across = np.random.default_rng(0), math.ceil(math.sqrt(count))
+    side, options = across * SPACING_PX, JobOptions(site="s", confidence=0.5)
+    centres = (np.column_stack(np.divmod(np.arange(count), across)) + 0.5) * SPACING_PX
+    centres += rng.uniform(-8, 8, centres.shape)
+    radii = rng.uniform(6, 18, count)
+    before, now = (shapely.buffer(shapely.points(centres + shift), radii) for shift in (0, 2))
+    write_sample(folder / "sample.tif")
+    result = detect_file(folder / "sample.tif", folder, options, model)
+    result.image.width = result.image.height = side
+    (folder / "result.json").write_text(result.model_dump_json())
+    place = StoredJob(folder).georeference
+    assert place
+    result.detections, found = (
+        describe_landslides([Landslide(each, 0.8, False) for each in outlines], "mask", place, None)
+        for outlines in (before[count // 10 :], now)
+    )
+    (folder / "result.json").write_text(result.model_dump_json())
+    preview = Preview(Window(0, 0, side, side))
+    preview.analysed[:] = 1
+    cv2.imwrite(str(folder / "overlay.png"), rng.integers(0, 255, preview.pixels.shape, np.uint8))
+    with timed("change"):
+        scene = Pass((side, side), place, (1, 1), None)
+        changes = Comparison([folder], scene, options, model.manifest).compare(
+            found, now, preview, 1, ignore_progress
+        )
+    assert sum(each["change"] == "new" for each in changes.facts) == count // 10
+
+    lonlat, cells = shapely.transform(now, place.to_lonlat), side // DEM_CELL_PX
+    grid = GRID @ Affine.scale(DEM_CELL_PX)
+    with rasterio.open(
+        folder / "dem.tif", "w", "COG", cells, cells, 1, CRS, grid, "float32"
+    ) as file:
+        file.write(rng.uniform(100, 110, (1, cells, cells)))
+    with timed("terrain"), open_dem(folder / "dem.tif", place) as dem:
+        measure_relief(dem, lonlat, ignore_progress)
+
+    walks = rng.normal(0, 10, (ROADS, ROAD_VERTICES, 2)).cumsum(axis=1)
+    roads = place.to_lonlat((walks + rng.uniform(0, side, (ROADS, 1, 2))).reshape(-1, 2))
+    lines = {"type": "MultiLineString", "coordinates": roads.reshape(walks.shape).tolist()}
+    with timed("assets"):
+        nearest_assets(parse_assets(json.dumps(lines).encode()), lonlat)
+
+
+if __name__ == "__main__":
+    for landslides in 5_000, 50_000:
+        print(f"{landslides:,} landslides")
+        with tempfile.TemporaryDirectory() as scratch:
+            run(landslides, Model(ModelStore().get(DEFAULT_MODEL), "cpu"), Path(scratch))
