@@ -85,5 +85,7 @@ def _cause_of(error: BaseException) -> str:
             return "Its host name was not found."
         if isinstance(cause, OSError) and cause.errno:
             return f"The connection failed: {os.strerror(cause.errno)}."
-        cause = cause.__cause__ or cause.__context__
+        # A host with several addresses fails once for each.
+        several = cause.exceptions if isinstance(cause, ExceptionGroup) else ()
+        cause = several[0] if several else cause.__cause__ or cause.__context__
     return f"The request failed ({type(error).__name__})."

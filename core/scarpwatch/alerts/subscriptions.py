@@ -1,19 +1,19 @@
 """Gateways tell the database which endpoints they have, for whoever ends a job."""
 
-import re
-
 from scarpwatch.alerts.endpoints import Endpoint, parse_endpoints
 from scarpwatch.alerts.tables import subscriptions
 from scarpwatch.errors import InvalidOptionError
 from scarpwatch.jobs.database import Database, now
+from scarpwatch.keys import Keyring
 from scarpwatch.settings import Settings
 
 
 def configured_endpoints(settings: Settings) -> list[Endpoint]:
     if settings.webhooks is None:
         return []
-    keys = settings.api_keys.get_secret_value() if settings.api_keys else "local"
-    owners = {re.split("[/:]", entry.strip())[0] for entry in keys.split(",")} - {""}
+    owners = {"local"}
+    if settings.api_keys:
+        owners = {caller.owner for caller in Keyring(settings.api_keys.get_secret_value())}
     endpoints = parse_endpoints(settings.webhooks.get_secret_value())
     for number, endpoint in enumerate(endpoints, 1):
         # With a misspelt owner, no alert would ever be sent.

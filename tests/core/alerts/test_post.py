@@ -75,7 +75,8 @@ def test_an_answer_that_drips_meets_one_deadline(monkeypatch):
 
 def test_a_failure_is_named_without_the_url():
     receiver = Receiver(lambda handler: handler.wfile.write(f"{handler.path}\r\n\r\n".encode()))
-    assert "refused" in post(receiver.endpoint(), "id", b"{}").error
+    for url in receiver.url, receiver.url.replace("127.0.0.1", "localhost"):
+        assert "connection failed" in post(receiver.endpoint(url=url), "id", b"{}").error
     with receiver:
         error = post(receiver.endpoint(), "id", b"{}").error
     assert "Protocol" in error
