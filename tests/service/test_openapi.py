@@ -17,12 +17,16 @@ def test_schemathesis_finds_no_500_and_nothing_outside_the_schema(service, chip,
     with Caller(service.url, KEYS["south"]) as south:
         job_id = south.run(chip)["id"]
         upload_id = south.post("/v1/uploads", headers={"Upload-Length": "99"}).json()["id"]
+        token = south.post(f"/v1/jobs/{job_id}/tile-token").json()["token"]
     # Random ids would only ever find 404.
     (tmp_path / "schemathesis.toml").write_text(
         f"""
         [[operations]]
         include-method = "GET"
         parameters = {{ id = "{job_id}", name = "overlay.png" }}
+        [[operations]]
+        include-path-regex = "^/tiles/|/tile-token$"
+        parameters = {{ id = "{job_id}", token = "{token}" }}
         [[operations]]
         include-method = "PATCH"
         parameters = {{ upload_id = "{upload_id}" }}
