@@ -79,8 +79,8 @@ class Desk(Caller):
         super().__init__(url, KEYS["north"])
         self.url, self.backend = url, backend
 
-    def work(self, lane=Lane.SMALL, model=None):
-        models = SimpleNamespace(get=lambda _: model or SoilFinder())
+    def work(self, lane=Lane.SMALL):
+        models = SimpleNamespace(get=lambda _: SoilFinder())
         Runner(self.backend, models, secrets.token_hex(4), lane, lambda _: None).drain()
 
     def post_job(self, content, files=None, **fields):
@@ -89,7 +89,8 @@ class Desk(Caller):
 
     def detect(self, content, files=None, **fields):
         job_id = self.post_job(content, files, **fields).raise_for_status().json()["id"]
-        self.work()
+        for lane in Lane:
+            self.work(lane)
         job = self.job(job_id)
         assert job["status"] == "successful", job["error"]
         return job_id

@@ -28,7 +28,7 @@ class Baselines:
         lost: set[str] = set()
         while plan := plan_comparison(self.backend.database, self.claim, lost):
             needed = filter(None, [plan.baseline, *plan.lenders])
-            if not (missing := {job.id for job in needed if not self._fetch(job)}):
+            if not (missing := {job.id for job in needed if not self._fetch(job, plan)}):
                 return plan
             lost |= missing
         raise LeaseLostError
@@ -37,8 +37,9 @@ class Baselines:
         earlier = [plan.baseline, *plan.lenders] if plan.baseline or plan.lenders else []
         return [self.scratch / job.id if job else None for job in earlier]
 
-    def _fetch(self, job: Record) -> bool:
-        folder, names = self.scratch / job.id, baseline_products(job.product_sizes)
+    def _fetch(self, job: Record, plan: Comparison) -> bool:
+        folder = self.scratch / job.id
+        names = baseline_products(job.product_sizes, only_ids=job is not plan.baseline)
         try:
             fetch_products(self.backend.storage, job, names, folder, lambda: self.lease.report(0))
         except LostFileError:

@@ -9,7 +9,6 @@ from pydantic import BaseModel, Field
 
 from scarpwatch.jobs.views import SiteList
 from scarpwatch.options import Site
-from scarpwatch.reviews.export import training_zip
 from scarpwatch.reviews.inventory import inventory_of, sites_of
 from scarpwatch_api.context import Parts, Reader
 from scarpwatch_api.problems import documented
@@ -44,6 +43,8 @@ def get_training_set(
     caller: Reader, gateway: Parts, only: Annotated[Selection, Query()]
 ) -> Response:
     """Chips of the reviewed landslides, for `scarpwatch train`. By default, of every job."""
+    from scarpwatch.reviews.export import training_zip  # Slow to import.
+
     chunks = training_zip(gateway.backend, caller.owner, only.job, only.site)
     headers = {"Content-Disposition": 'attachment; filename="training-set.zip"'}
     # Begun before the status is sent, so that a refusal is not a cut-off 200.

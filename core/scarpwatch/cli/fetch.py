@@ -96,7 +96,7 @@ def tile_link(
     """Print expiring XYZ links to a job's layers, for QGIS. They do not hold the key."""
     with connect(url, key) as client:
         links = client.tile_links(job, hours=hours)
-    if not links["xyz"]:
+    if not links.xyz:
         raise InvalidOptionError("The job has no georeferenced tiles. See it in the web page.")
-    print_table("layer url", links["xyz"].items())
-    console.err.print(f"They expire at {links['expires_at']}.")
+    print_table("layer url", links.xyz.items())
+    console.err.print(f"They expire at {links.expires_at:%Y-%m-%d %H:%M %Z}.")

@@ -25,6 +25,7 @@ from scarpwatch.reviews.views import (
     ReviewedLandslide,
     Verdict,
 )
+from scarpwatch.tiles.views import TileAccess
 
 Json = dict[str, Any]
 Page = TypeVar("Page", JobPage, DeliveryPage)
@@ -120,15 +121,15 @@ class DutyCalls:
         for page in self._pages("/v1/deliveries", DeliveryPage, {"job": job, "state": state}):
             yield from page.deliveries
 
-    def tile_links(self, job_id: str, *, hours: float | None = None) -> Json:
+    def tile_links(self, job_id: str, *, hours: float | None = None) -> TileAccess:
         """A read-only token for one job's tiles, with whole URL templates in `xyz` and `pixels`."""
         query = None if hours is None else {"hours": f"{hours:g}"}
         address = f"{job_address(job_id)}/tile-token"
-        links: Json = self._connection.request("POST", address, params=query).json()
+        links = self._connection.request("POST", address, params=query).json()
         root = self._connection.url.rstrip("/")
         for grid in "xyz", "pixels":
             links[grid] = links[grid] and {name: root + path for name, path in links[grid].items()}
-        return links
+        return TileAccess.model_validate(links)
 
     def _pages(self, first: str, kind: type[Page], filters: Json) -> Iterator[Page]:
         address: str | None = first

@@ -14,13 +14,10 @@ from scarpwatch.jobs.views import Status
 from scarpwatch.products.result import Detection
 from scarpwatch.reviews.history import standings
 from scarpwatch.reviews.reading import drawn_in
-from scarpwatch.reviews.sightings import nearest_sightings, number_drawn
+from scarpwatch.reviews.sightings import last_to_see, number_drawn
 
 # Only a pass that last saw some landslide counts, so cloudy ones use none of these.
 MAX_LENDERS = 30
-_PRODUCTS = sa.select(
-    jobs.c.id, jobs.c.status, jobs.c.taken_at, jobs.c.products_folder, jobs.c.product_sizes
-)
 
 
 @dataclass
@@ -40,10 +37,12 @@ def plan_comparison(database: Database, claim: Claim, lost: set[str]) -> Compari
         job = connection.execute(jobs.select().where(claim.held).with_for_update()).first()
         if job is None:
             return None
+        if job.site:
+            plan.first_site_id = number_drawn(connection, job.owner, job.site)
+    with database.read() as connection:
         if job.baseline:
             plan.baseline = _named_baseline(connection, job, lost)
         if job.site:
-            plan.first_site_id = number_drawn(connection, job.owner, job.site)
             _add_passes(connection, job, lost, plan)
     return plan
 
@@ -56,7 +55,7 @@ def standing_drawings(database: Database, job: Record) -> list[Detection]:
 
 
 def _named_baseline(connection: sa.Connection, job: Record, lost: set[str]) -> Record:
-    baseline = connection.execute(_PRODUCTS.where(jobs.c.id == job.baseline)).first()
+    baseline = connection.execute(jobs.select().where(jobs.c.id == job.baseline)).first()
     if baseline is None:
         fate = "was erased before this job ran"
     elif baseline.status != Status.SUCCESSFUL:
@@ -72,7 +71,7 @@ def _named_baseline(connection: sa.Connection, job: Record, lost: set[str]) -> R
 
 def _add_passes(connection: sa.Connection, job: Record, lost: set[str], plan: Comparison) -> None:
     order = nearest_first(job.taken_at)
-    passes = _PRODUCTS.filter_by(owner=job.owner, site=job.site, status=Status.SUCCESSFUL)
+    passes = jobs.select().filter_by(owner=job.owner, site=job.site, status=Status.SUCCESSFUL)
     passes = passes.where(jobs.c.id.not_in(lost)).order_by(*order)
     if not plan.baseline and (nearest := connection.execute(passes.limit(1)).first()):
         if nearest.taken_at <= job.taken_at:
@@ -83,7 +82,7 @@ def _add_passes(connection: sa.Connection, job: Record, lost: set[str], plan: Co
                 "A pass with no acquired_at counts as taken when it was sent."
             )
     lenders = passes.where(
-        jobs.c.id.in_(sa.select(nearest_sightings(job.owner, job.site, *order).c.job_id)),
+        jobs.c.id.in_(last_to_see(job.owner, job.site, *order)),
         jobs.c.id != (plan.baseline.id if plan.baseline else job.id),
     )
     plan.lenders = list(connection.execute(lenders.limit(MAX_LENDERS)))

@@ -11,7 +11,7 @@ from scarpwatch.jobs.ending import end_job
 from scarpwatch.jobs.loose import LooseFolders
 from scarpwatch.jobs.passes import HAS_ITS_TURN
 from scarpwatch.jobs.search import box_columns
-from scarpwatch.jobs.tables import jobs, sites
+from scarpwatch.jobs.tables import jobs
 from scarpwatch.jobs.views import Lane, Status
 from scarpwatch.products.result import Result
 from scarpwatch.reviews.inheritance import inherit_reviews
@@ -95,8 +95,9 @@ class Leases:
         """Publish every product at once, unless the lease is lost."""
         place = box_columns(*result.image.bbox) if result.image.bbox else {}
         with self._database.write(claim.lock) as connection:
-            if claim.lock:
-                _join_earlier_jobs(connection, claim, result, baseline)
+            compared = jobs.update().where(claim.held).values(baseline=baseline)
+            if claim.lock and connection.execute(compared).rowcount:
+                inherit_reviews(connection, claim.job_id, result)
             ended = end_job(
                 connection,
                 claim.held,
@@ -158,17 +159,6 @@ class Leases:
                 error = f"The job was given up after {strikes} tries. {cause}"
                 end_job(connection, this, Status.FAILED, error=error, strikes=strikes)
                 log.error("Job failed", extra={"job_id": job.id, "cause": error})
-
-
-def _join_earlier_jobs(
-    connection: sa.Connection, claim: Claim, result: Result, baseline: str | None
-) -> None:
-    compared = jobs.update().where(claim.held).values(baseline=baseline)
-    if job := connection.execute(compared.returning(jobs.c.owner, jobs.c.site)).first():
-        last = max((each.site_id or 0 for each in result.detections), default=0)
-        behind = sites.update().filter_by(owner=job.owner, name=job.site)
-        connection.execute(behind.where(sites.c.last_site_id < last).values(last_site_id=last))
-        inherit_reviews(connection, claim.job_id, result)
 
 
 def _oldest(lane: Lane) -> sa.Select[str]:

@@ -1,6 +1,7 @@
 """The schema. A change here needs a revision in migrations/versions/."""
 
 from datetime import UTC, datetime
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -19,6 +20,10 @@ class Moment(sa.TypeDecorator[datetime]):
 
 
 metadata = sa.MetaData()
+# Such an index costs other jobs nothing, and no planner picks it for them.
+_IN_SITE: dict[str, Any] = dict.fromkeys(
+    ["sqlite_where", "postgresql_where"], sa.text("site IS NOT NULL")
+)
 
 jobs = sa.Table(
     "jobs",
@@ -66,8 +71,8 @@ jobs = sa.Table(
     sa.Index("jobs_by_east", "owner", "east"),
     sa.Index("jobs_by_lane", "status", "lane", "created_at"),
     sa.Index("jobs_by_end", "finished_at"),
-    sa.Index("jobs_by_site", "owner", "site", "created_at", "id"),
-    sa.Index("jobs_by_pass", "owner", "site", "status", "pass_number"),
+    sa.Index("jobs_by_site", "owner", "site", "created_at", "id", **_IN_SITE),
+    sa.Index("jobs_by_pass", "owner", "site", "status", "pass_number", **_IN_SITE),
 )
 
 # Counters that outlive a site's passes, so that no id is given twice.

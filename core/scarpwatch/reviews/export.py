@@ -70,7 +70,7 @@ class _Export:
             )
             return
         storage = self._backend.storage
-        image = stored_result(storage, job.products_folder).image
+        image = stored_result(self._backend, job.products_folder).image
         labels = Labels(landslides_of(self._backend, job), image.width, image.height)
         self._counts.update(positives=labels.positives, negatives=labels.negatives)
         if labels.confirmed_boxes:

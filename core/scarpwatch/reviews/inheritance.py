@@ -11,12 +11,15 @@ import sqlalchemy as sa
 
 from scarpwatch.change.growth import has_grown
 from scarpwatch.jobs.passes import nearest_first
-from scarpwatch.jobs.tables import jobs
+from scarpwatch.jobs.tables import jobs, sites
 from scarpwatch.products.result import Detection, Result
 from scarpwatch.reviews.history import Row, Standing, standing_of, standings
-from scarpwatch.reviews.sightings import extent_of, first_spell, nearest_sightings
+from scarpwatch.reviews.sightings import extent_of, first_spell
 from scarpwatch.reviews.tables import reviews, sightings
 from scarpwatch.reviews.views import State
+
+_FEW = 1000
+_JITTER_PX = 1.5
 
 
 def rejected_ids(connection: sa.Connection, job_id: str) -> set[int]:
@@ -24,23 +27,28 @@ def rejected_ids(connection: sa.Connection, job_id: str) -> set[int]:
 
 
 def inherit_reviews(connection: sa.Connection, job_id: str, result: Result) -> None:
-    """Tie a new result's landslides to their earlier sightings, and copy the rejections."""
+    """Tie a new result's landslides to their earlier sightings, copy rejections, and count ids."""
     job = connection.execute(jobs.select().where(jobs.c.id == job_id)).one()
     if not (result.detections and (job.site or job.baseline)):
         return
-    earlier = _Earlier(connection, job)
+    lasting = [each for each in result.detections if each.change not in ("new", "grown")]
+    before = _sightings_before(connection, job, lasting)
     standings_in = cache(partial(standings, connection))
     seen, copies = [], []
     for detection in result.detections:
-        extent, spell = extent_of(detection, result.image), first_spell(job_id, detection.id)
-        if detection.change not in ("new", "grown") and (found := earlier.find(detection)):
-            earlier_job, number, spell = found
+        extent = extent_of(detection, result.image, _JITTER_PX)
+        spell = first_spell(job_id, detection.id)
+        if detection.id in before:
+            earlier_job, number, spell = before[detection.id]
             standing = standings_in(earlier_job).get(number)
             if standing and _still_rejected(standing, extent):
                 copies.append(_copy(standing, job_id, detection.id, State.REJECTED))
         place = {"job_id": job_id, "landslide": detection.id, "site_id": detection.site_id}
         seen.append({**place, "spell": spell, "extent": extent})
     connection.execute(sightings.insert(), seen)
+    last = max(each.site_id or 0 for each in result.detections)
+    counter = sites.update().filter_by(owner=job.owner, name=job.site)
+    connection.execute(counter.where(sites.c.last_site_id < last).values(last_site_id=last))
     if copies:
         connection.execute(reviews.insert(), copies)
 
@@ -66,7 +74,7 @@ def pass_on(connection: sa.Connection, job: Row, landslide: int, standing: Stand
             break
         theirs = standing_of(connection, sighting.job_id, sighting.landslide)
         holds = _still_rejected(standing, sighting.extent)
-        if theirs.judged_here:
+        if theirs.judged_here and theirs.review.state != State.UNREVIEWED:
             # That verdict is on a newer image, so it governs from there on.
             judged_in = sighting.job_id
         elif holds or theirs.rejected:
@@ -75,23 +83,33 @@ def pass_on(connection: sa.Connection, job: Row, landslide: int, standing: Stand
             connection.execute(reviews.insert(), copy)
 
 
-class _Earlier:
-    def __init__(self, connection: sa.Connection, job: Row) -> None:
-        self._baseline = job.baseline
-        in_baseline = sightings.select().where(sightings.c.job_id == job.baseline)
-        self._spells = {row.landslide: row.spell for row in connection.execute(in_baseline)}
-        self._by_site_id = {}
-        if job.site:
-            nearest = nearest_sightings(job.owner, job.site, *nearest_first(job.taken_at))
-            self._by_site_id = {row.site_id: row for row in connection.execute(nearest.select())}
-
-    def find(self, detection: Detection) -> tuple[str, int, str] | None:
-        """The job, id and spell of its sighting before this one."""
-        if row := self._by_site_id.get(detection.site_id):
-            return row.job_id, row.landslide, row.spell
-        if (number := detection.baseline_id) is None:
-            return None
-        return self._baseline, number, self._spells.get(number, first_spell(self._baseline, number))
+def _sightings_before(
+    connection: sa.Connection, job: Row, detections: list[Detection]
+) -> dict[int, tuple[str, int, str]]:
+    """By detection id: the job, id and spell of the same landslide when it was last seen."""
+    in_baseline = sightings.select().where(sightings.c.job_id == job.baseline)
+    spells = {row.landslide: row.spell for row in connection.execute(in_baseline)}
+    found = {
+        each.id: (job.baseline, number, spells.get(number, first_spell(job.baseline, number)))
+        for each in detections
+        if (number := each.baseline_id) is not None
+    }
+    if not job.site:
+        return found
+    counter = sa.select(sites.c.last_site_id).filter_by(owner=job.owner, name=job.site)
+    last = connection.execute(counter).scalar_one()
+    sought = {each.site_id: each.id for each in detections if each.site_id and each.site_id <= last}
+    passes = sa.select(jobs.c.id).filter_by(owner=job.owner, site=job.site)
+    for earlier in connection.scalars(passes.order_by(*nearest_first(job.taken_at))).all():
+        if not sought:
+            break
+        seen = sightings.select().where(sightings.c.job_id == earlier)
+        if len(sought) <= _FEW:
+            seen = seen.where(sightings.c.site_id.in_(sought))
+        for row in connection.execute(seen):
+            if row.site_id in sought:
+                found[sought.pop(row.site_id)] = earlier, row.landslide, row.spell
+    return found
 
 
 def _still_rejected(standing: Standing, extent: float) -> bool:

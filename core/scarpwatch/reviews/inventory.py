@@ -13,8 +13,9 @@ from scarpwatch.jobs.records import Record
 from scarpwatch.jobs.tables import jobs
 from scarpwatch.jobs.views import Site, Status
 from scarpwatch.reviews.downloads import review_columns, reviewed_file
+from scarpwatch.reviews.history import standings
 from scarpwatch.reviews.reading import landslides_of, stored_result
-from scarpwatch.reviews.tables import reviews, sightings
+from scarpwatch.reviews.tables import sightings
 from scarpwatch.reviews.views import State
 
 _GEOJSON = "detections.geojson"
@@ -23,8 +24,9 @@ _GEOJSON = "detections.geojson"
 def sites_of(backend: Backend, owner: str) -> list[Site]:
     """Those that have any job, by name."""
     successful = sa.case((jobs.c.status == Status.SUCCESSFUL, 1), else_=0)
-    place = sa.func.row_number().over(jobs.c.site, [successful.desc(), *NEWEST_FIRST])
-    passes = sa.func.sum(successful).over(jobs.c.site)
+    order = successful.desc(), *NEWEST_FIRST
+    place = sa.func.row_number().over(partition_by=jobs.c.site, order_by=order)
+    passes = sa.func.sum(successful).over(partition_by=jobs.c.site)
     ranked = sa.select(jobs.c.site, jobs.c.id, place.label("place"), passes.label("passes"))
     ranks = ranked.where(jobs.c.owner == owner, jobs.c.site.is_not(None)).subquery()
     with backend.database.read() as connection:
@@ -37,31 +39,11 @@ def sites_of(backend: Backend, owner: str) -> list[Site]:
 
 def inventory_of(backend: Backend, owner: str, site: str) -> dict[str, Any]:
     """A GeoJSON FeatureCollection, in the order of `site_id`."""
-    of_site = (jobs.c.owner == owner) & (jobs.c.site == site)
-    passes = sa.select(jobs.c.id).where(of_site, jobs.c.status == Status.SUCCESSFUL)
-    seen = sa.select(sightings).join(jobs).where(of_site).order_by(*NEWEST_FIRST)
-    verdicts = sa.select(reviews.c.job_id, reviews.c.landslide, reviews.c.state).join(jobs)
-    verdicts = verdicts.where(of_site, reviews.c.state.is_not(None)).order_by(reviews.c.id)
-    trails = defaultdict(list)
+    of_site = sa.select(jobs.c.id, jobs.c.status).filter_by(owner=owner, site=site)
     with backend.database.read() as connection:
-        if not connection.scalar(sa.select(jobs.c.id).where(of_site).limit(1)):
+        if not (found := connection.execute(of_site.order_by(*NEWEST_FIRST)).all()):
             raise NotFoundError("There is no such site.")
-        states = {(row.job_id, row.landslide): row.state for row in connection.execute(verdicts)}
-        for row in connection.execute(seen):
-            trails[row.site_id or row.spell].append(row)
-        latest = connection.scalar(passes.order_by(*NEWEST_FIRST).limit(1))
-    last_seen_in: dict[str, dict[int, dict[str, Any]]] = defaultdict(dict)
-    for trail in trails.values():
-        last = trail[0]
-        judged = [row for row in trail if (row.job_id, row.landslide) in states]
-        vouched = [x for x in judged[:1] if states[x.job_id, x.landslide] == State.CONFIRMED]
-        last_seen_in[last.job_id][last.landslide] = {
-            "job": last.job_id,
-            "first_job": trail[-1].job_id,
-            "passes": len({row.job_id for row in trail}),
-            "in_latest_pass": last.job_id == latest,
-            "confirmed_in": vouched[0].job_id if vouched else None,
-        }
+        last_seen_in = _trace(connection, [x.id for x in found if x.status == Status.SUCCESSFUL])
     features = [
         feature
         for job_id, facts in last_seen_in.items()
@@ -69,6 +51,31 @@ def inventory_of(backend: Backend, owner: str, site: str) -> dict[str, Any]:
     ]
     features.sort(key=lambda feature: feature.get("id", float("inf")))
     return {"type": "FeatureCollection", "features": features}
+
+
+def _trace(connection: sa.Connection, passes: list[str]) -> dict[str, dict[int, dict[str, Any]]]:
+    """Each landslide's story, by the job and the id that it last had. `passes` is newest first."""
+    stories: dict[int | str, dict[str, Any]] = {}
+    last_seen_in: dict[str, dict[int, dict[str, Any]]] = defaultdict(dict)
+    judged = set()
+    for job_id in passes:
+        states = {n: each.review.state for n, each in standings(connection, job_id).items()}
+        seen = sa.select(sightings.c.landslide, sightings.c.site_id, sightings.c.spell)
+        for number, site_id, spell in connection.execute(seen.filter_by(job_id=job_id)):
+            key = site_id or spell
+            if key not in stories:
+                stories[key] = last_seen_in[job_id][number] = {
+                    "job": job_id,
+                    "in_latest_pass": job_id == passes[0],
+                    "passes": 0,
+                    "confirmed_in": None,
+                }
+            story = stories[key]
+            story.update(first_job=job_id, passes=story["passes"] + 1)
+            if key not in judged and states.get(number, State.UNREVIEWED) != State.UNREVIEWED:
+                judged.add(key)
+                story["confirmed_in"] = job_id if states[number] == State.CONFIRMED else None
+    return last_seen_in
 
 
 def _features(
@@ -85,7 +92,7 @@ def _features(
         text = reviewed_file(backend, job, _GEOJSON) if has_drawn else None
         text = text or b"".join(backend.storage.read(job.products_folder + _GEOJSON))
         shapes = {each["id"]: each["geometry"] for each in json.loads(text)["features"]}
-    taken = stored_result(backend.storage, job.products_folder).options.acquired_at
+    taken = stored_result(backend, job.products_folder).options.acquired_at
     hidden = {"bbox_px", "outline_px", "centroid_px", "centroid", "review"}
     return [
         {

@@ -10,15 +10,16 @@ from scarpwatch.products.result import Detection, Result
 from scarpwatch.reviews.history import Standing, rows_of, standings
 from scarpwatch.reviews.tables import sightings
 from scarpwatch.reviews.views import HistoryEntry, Review, ReviewedLandslide
-from scarpwatch.storage.base import Storage
 
 _UNREVIEWED = Review()
 
 
 # Products never change, and an officer reviews one job with many requests.
 @lru_cache(maxsize=4)
-def stored_result(storage: Storage, products_folder: str) -> Result:
-    return Result.model_validate_json(b"".join(storage.read(f"{products_folder}result.json")))
+def stored_result(backend: Backend, products_folder: str) -> Result:
+    return Result.model_validate_json(
+        b"".join(backend.storage.read(f"{products_folder}result.json"))
+    )
 
 
 def reviewed_landslides(backend: Backend, owner: str, job_id: str) -> list[ReviewedLandslide]:
@@ -27,7 +28,7 @@ def reviewed_landslides(backend: Backend, owner: str, job_id: str) -> list[Revie
 
 
 def landslides_of(backend: Backend, job: Record) -> list[ReviewedLandslide]:
-    detections = stored_result(backend.storage, job.products_folder).detections
+    detections = stored_result(backend, job.products_folder).detections
     with backend.database.read() as connection:
         reviewed = standings(connection, job.id)
         drawn = drawn_in(connection, job, reviewed)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import sqlalchemy as sa
+from shapely.geometry import shape
 
 from scarpwatch.jobs.tables import jobs, sites
 from scarpwatch.products.result import Detection, ImageFacts
@@ -14,25 +15,21 @@ def first_spell(job_id: str, landslide: int) -> str:
     return f"{job_id}/{landslide}"
 
 
-def extent_of(detection: Detection, image: ImageFacts) -> float:
-    """Its area, or a stand-in that compares from pass to pass where it has none."""
-    if detection.area_m2 is not None:
-        return detection.area_m2
-    from shapely.geometry import shape
-
-    return shape(detection.outline_px).area * (image.pixel_size_m or 1) ** 2
+def extent_of(detection: Detection, image: ImageFacts, jitter_px: float = 0) -> float:
+    """The outline's area less a rim of `jitter_px`. Unlike `area_m2`, a box has one too."""
+    outline, pixel = shape(detection.outline_px), image.pixel_size_m or 1
+    # No model outlines more finely than a metre, whatever the pixels.
+    return outline.area * pixel**2 - jitter_px * max(1, pixel) * outline.length * pixel
 
 
-def nearest_sightings(owner: str, site: str, *order: sa.ColumnElement[Any]) -> sa.Subquery:
-    """For each of a site's landslides, the sighting whose job comes first in `order`."""
-    place = sa.func.row_number().over(partition_by=sightings.c.site_id, order_by=order)
-    ranked = (
-        sa.select(sightings, place.label("place"))
-        .join(jobs)
-        .where(jobs.c.owner == owner, jobs.c.site == site, sightings.c.site_id.is_not(None))
-        .subquery()
+def last_to_see(owner: str, site: str, *order: sa.ColumnElement[Any]) -> sa.Select[Any]:
+    """The ids of the passes that come first in `order` among those that saw some landslide."""
+    first = sa.func.first_value(jobs.c.id).over(partition_by=sightings.c.site_id, order_by=order)
+    return (
+        sa.select(first)
+        .join_from(jobs, sightings)
+        .where(jobs.c.owner == owner, jobs.c.site == site)
     )
-    return sa.select(ranked).where(ranked.c.place == 1).subquery()
 
 
 def number_drawn(connection: sa.Connection, owner: str, site: str) -> int:

@@ -34,6 +34,8 @@ sightings = sa.Table(
     sa.Column("site_id", sa.Integer),
     # Shared by the sightings of one landslide for as long as it does not change.
     sa.Column("spell", sa.Text, nullable=False),
+    # The least that its size may be, given an outline's jitter.
     sa.Column("extent", sa.Double, nullable=False),
     sa.Index("sightings_by_spell", "spell"),
+    sa.Index("sightings_by_site_id", "job_id", "site_id"),
 )

@@ -30,7 +30,7 @@ def judge(
     backend: Backend, caller: Caller, job_id: str, number: int, verdict: Verdict
 ) -> ReviewedLandslide:
     job = backend.records.successful(caller.owner, job_id)
-    result = stored_result(backend.storage, job.products_folder)
+    result = stored_result(backend, job.products_folder)
     found = [each for each in result.detections if each.id == number]
     with _reviewing(backend, job) as connection:
         before = standing_of(connection, job.id, number)

@@ -1,5 +1,7 @@
 """Sites, baselines and reviews."""
 
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -13,8 +15,10 @@ def upgrade() -> None:
     op.add_column("jobs", sa.Column("baseline", sa.Text))
     op.add_column("jobs", sa.Column("pass_number", sa.Integer))
     op.add_column("jobs", sa.Column("taken_at", moment))
-    op.create_index("jobs_by_site", "jobs", ["owner", "site", "created_at", "id"])
-    op.create_index("jobs_by_pass", "jobs", ["owner", "site", "status", "pass_number"])
+    in_site = sa.text("site IS NOT NULL")
+    only: dict[str, Any] = {"sqlite_where": in_site, "postgresql_where": in_site}
+    op.create_index("jobs_by_site", "jobs", ["owner", "site", "created_at", "id"], **only)
+    op.create_index("jobs_by_pass", "jobs", ["owner", "site", "status", "pass_number"], **only)
     op.create_table(
         "sites",
         sa.Column("owner", sa.Text, primary_key=True),
@@ -46,4 +50,5 @@ def upgrade() -> None:
         sa.Column("spell", sa.Text, nullable=False),
         sa.Column("extent", sa.Double, nullable=False),
         sa.Index("sightings_by_spell", "spell"),
+        sa.Index("sightings_by_site_id", "job_id", "site_id"),
     )

@@ -1,0 +1,88 @@
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from scarpwatch import Client
+from scarpwatch.errors import InvalidOptionError
+from scarpwatch.reviews import chips
+from scarpwatch.reviews.views import Review, ReviewedLandslide
+from tests.core.ground import draw
+from tests.service.desk import FRESH, QUARRY, SLIDE, geotiff_of, polygon, scene_with
+from tests.service.support import KEYS, assert_problem
+
+
+def export(desk, folder, **selection):
+    with Client(desk.url, KEYS["north"]) as client:
+        summary = client.training_set(folder, **selection)
+    pictures = [
+        [np.asarray(Image.open(folder / "train" / kind / path.name)) for kind in KINDS]
+        for path in sorted((folder / "train/images").iterdir())
+    ]
+    return summary, pictures, json.loads((folder / "train/pixel_sizes.json").read_text())
+
+
+KINDS = "images", "masks", "ignore"
+
+
+def test_only_what_a_person_looked_at_is_labelled(desk, site, tmp_path):
+    unreviewed, withdrawn = (20, 130, 80, 180), (230, 130, 280, 180)
+    job = desk.detect(scene_with(QUARRY, SLIDE, unreviewed), site=site)
+    assert_problem(desk.get(f"/v1/training-set?job={job}"), 409, "nothing to train on")
+    desk.judge(job, QUARRY, "rejected")
+    desk.judge(job, SLIDE, "confirmed")
+    desk.draw(job, FRESH)
+    desk.draw(job, withdrawn)
+    desk.judge(job, withdrawn, "rejected")
+    desk.detect(scene_with(QUARRY), site=site)
+    summary, [(image, mask, ignore)], sizes = export(desk, tmp_path, site=site)
+    assert summary == {"chips": 1, "positives": 2, "negatives": 1, "warnings": []}
+    assert list(sizes.values()) == [pytest.approx(1, abs=0.01)]
+    assert np.array_equal(image, draw([QUARRY, SLIDE, unreviewed], 300, 200))
+    expected = {
+        (170, 140): (255, 0),
+        (250, 40): (255, 0),
+        (50, 50): (0, 0),
+        (283, 40): (0, 0),
+        (290, 40): (0, 255),
+        (50, 150): (0, 255),
+        (250, 150): (0, 255),
+    }
+    assert {(x, y): (mask[y, x], ignore[y, x]) for x, y in expected} == expected
+    with pytest.raises(InvalidOptionError, match="new folder"):
+        export(desk, tmp_path)
+
+
+@pytest.mark.parametrize(("longest", "shrink"), [(2048, 1), (400, 2)])
+def test_a_chip_holds_the_whole_landslide_in_place(desk, tmp_path, monkeypatch, longest, shrink):
+    monkeypatch.setattr(chips, "MAX_SIDE_PX", longest)
+    scar = 800, 400, 900, 480
+    job = desk.detect(geotiff_of(draw([scar], 1101, 701)))
+    desk.draw(job, scar)
+    _, [(image, mask, _)], sizes = export(desk, tmp_path, jobs=[job])
+    assert mask.shape == (-(-557 // shrink),) * 2
+    assert np.array_equal(mask > 0, image[..., 0] > image[..., 1])
+    assert list(sizes.values()) == [pytest.approx(shrink, abs=0.01)]
+
+
+def test_a_box_is_no_mask_and_a_rim_spares_its_neighbour():
+    def landslide(box, kind, state):
+        review = Review(state=state)
+        return ReviewedLandslide.model_construct(
+            id=1, outline_px=polygon(*box), outline_kind=kind, source="model", review=review
+        )
+
+    labels = chips.Labels(
+        [
+            landslide((10, 10, 30, 30), "box", "confirmed"),
+            landslide((32, 10, 50, 30), "box", "rejected"),
+            landslide((52, 10, 70, 30), "mask", "unreviewed"),
+        ],
+        100,
+        40,
+    )
+    (chip,) = labels.chips()
+    mask, ignored = labels.masks(chip)
+    assert (mask.any(), labels.confirmed_boxes) == (False, 1)
+    assert np.flatnonzero(~ignored[20]).tolist() == list(range(30, 52))
