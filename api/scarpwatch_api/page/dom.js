@@ -31,6 +31,11 @@ export function facts(pairs) {
   );
 }
 
-export function pause(milliseconds) {
-  return new Promise((resolve) => setTimeout(resolve, milliseconds));
+/** Ends early if `signal` aborts. */
+export function pause(milliseconds, signal) {
+  return new Promise((resolve) => {
+    const end = () => resolve(signal.removeEventListener("abort", end));
+    signal.addEventListener("abort", end);
+    setTimeout(end, milliseconds);
+  });
 }

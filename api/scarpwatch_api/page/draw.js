@@ -64,7 +64,7 @@ export function startDrawing(map, { width, height }, addDrawn, signal) {
     event.preventDefault();
     addCorner(map.getCenter());
   });
-  byId("draw").onclick = () => setDrawing(true);
+  byId("draw").onclick = () => bar.hidden && setDrawing(true);
   byId("draw-cancel").onclick = () => setDrawing(false);
   byId("draw-save").onclick = save;
   byId("draw-back").onclick = () => {

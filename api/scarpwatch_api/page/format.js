@@ -23,12 +23,12 @@ export const bearing = orNull(
   (value) => `${COMPASS[Math.round(value / 45) % 8]} (${degrees(value)})`,
 );
 export const area = orNull((m2) =>
-  Math.abs(m2) < 1e6 ? `${count(m2)} m²` : `${rounded.format(m2 / 1e6)} km²`,
+  Math.abs(m2) < 1e6 ? `${count(m2)}\u00a0m²` : `${rounded.format(m2 / 1e6)}\u00a0km²`,
 );
 export const areaChange = orNull((m2) => `${m2 < 0 ? "−" : "+"}${area(Math.abs(m2))}`);
 export const length = orNull((metres) => {
-  if (metres >= 1000) return `${rounded.format(metres / 1000)} km`;
-  return `${(metres < 10 ? rounded : whole).format(metres)} m`;
+  if (metres >= 1000) return `${rounded.format(metres / 1000)}\u00a0km`;
+  return `${(metres < 10 ? rounded : whole).format(metres)}\u00a0m`;
 });
 export const position = orNull(
   ([lon, lat]) =>

@@ -18,7 +18,7 @@ export async function openJob(id, signal) {
   try {
     const job = await followToEnd(id, head, body, signal);
     if (job.status === "successful") {
-      fill(body, sheet("Loading the results…", el("progress", { "aria-label": "Loading" })));
+      fill(body, sheet("Loading the results…"));
       const results = await loadResults(job);
       signal.throwIfAborted();
       showResults(results, head, body, signal);
@@ -57,7 +57,8 @@ async function followToEnd(id, head, body, signal) {
         ? `Looking for landslides: ${job.progress}%`
         : "Waiting for a worker";
     bar.value = job.progress;
-    await pause(POLL_MS);
+    await pause(POLL_MS, signal);
+    signal.throwIfAborted();
     try {
       job = await call(jobPath(id));
       outage.textContent = "";

@@ -3,6 +3,7 @@
 import { byId } from "./dom.js";
 import * as L from "./leaflet-src.esm.js";
 
+const TILE_PX = 256;
 const ZOOMS_PAST_FULL_RESOLUTION = 4;
 // A selected landslide takes about this share of the map, so that its surroundings show too.
 const REVEALED_SHARE = 0.4;
@@ -22,15 +23,13 @@ export function createMap({ width, height, max_zoom }, signal) {
     fullZoom: max_zoom,
     minZoom: -1,
     maxZoom: max_zoom + ZOOMS_PAST_FULL_RESOLUTION,
-    zoomSnap: 0,
-    wheelPxPerZoomLevel: 40,
     // Leaflet drops a move that is asked for during a zoom, and fast review asks for many.
     zoomAnimation: false,
     fadeAnimation: false,
     attributionControl: false,
     trackResize: false,
   });
-  const fit = () => map.fitBounds(toBounds([0, 0, width, height]), { animate: false });
+  const fit = () => showWhole(map, toBounds([0, 0, width, height]));
   fit();
   byId("fit").onclick = fit;
   byId("layers").open = map.getSize().x > 600;
@@ -43,15 +42,22 @@ export function createMap({ width, height, max_zoom }, signal) {
   return map;
 }
 
+/** The only view between two zoom levels. Its tiles take whole pixels, or seams would show. */
+function showWhole(map, bounds) {
+  map.options.zoomSnap = 0;
+  const exact = map.getBoundsZoom(bounds);
+  const level = Math.max(0, Math.min(Math.round(exact), map.options.fullZoom));
+  const side = Math.floor(TILE_PX * 2 ** (exact - level));
+  map.setView(bounds.getCenter(), level + Math.log2(side / TILE_PX), { animate: false });
+  map.options.zoomSnap = 1;
+}
+
 export function followSelection(map, landslides) {
   landslides.on("select", ({ reveal }) => {
     if (!reveal || !landslides.selected) return;
     const bounds = toBounds(landslides.selected.bbox_px);
     const fitting = map.getBoundsZoom(bounds, false, map.getSize().multiplyBy(1 - REVEALED_SHARE));
-    const zoom = Math.min(
-      Math.floor(fitting),
-      map.options.fullZoom + Math.log2(MAX_REVEAL_ENLARGEMENT),
-    );
+    const zoom = Math.min(fitting, map.options.fullZoom + Math.log2(MAX_REVEAL_ENLARGEMENT));
     map.setView(bounds.getCenter(), zoom, { animate: false });
   });
 }

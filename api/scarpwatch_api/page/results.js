@@ -15,8 +15,9 @@ import { createMap, followSelection } from "./map.js";
 import { speak } from "./notices.js";
 import { startOutlines } from "./outlines.js";
 import { startReview } from "./review.js";
-import { savesSettled } from "./saving.js";
+import { adoptFailures, savesSettled } from "./saving.js";
 import { startScale } from "./scale.js";
+import { dateSwipe } from "./swipe.js";
 import { startTable } from "./table.js";
 import { requestTiles, startTiles } from "./tiles.js";
 
@@ -45,6 +46,7 @@ export function showResults({ job, result, tiles, landslides }, head, body, sign
   });
   const map = createMap(tiles, signal);
   startTiles(map, job, tiles, signal);
+  dateSwipe(result);
   startScale(map, result.image);
   startOutlines(map, landslides, signal);
   followSelection(map, landslides);
@@ -52,6 +54,7 @@ export function showResults({ job, result, tiles, landslides }, head, body, sign
   startTable(landslides, signal);
   startDetail(landslides, result);
   if (can("review")) startDrawing(map, tiles, startReview(landslides, signal), signal);
+  adoptFailures(landslides);
   landslides.refresh();
   keepSelectionInAddress(landslides, signal);
   speak(`${format.jobName(job)}: ${format.counted(landslides.all.length, "landslide")}`);
@@ -60,11 +63,12 @@ export function showResults({ job, result, tiles, landslides }, head, body, sign
 function summary(result) {
   const figure = (value, name) => el("div", {}, el("dt", {}, name), el("dd", {}, value));
   const having = (change) => result.detections.filter((each) => each.change === change).length;
+  const compared = having("new") + having("grown") + having("unchanged") > 0;
   return el(
     "dl.summary",
     {},
     figure(format.count(result.detections.length), "detected"),
-    having("new") > 0 && figure(format.count(having("new")), "new"),
+    compared && figure(format.count(having("new")), "new"),
     having("grown") > 0 && figure(format.count(having("grown")), "grown"),
     having("unknown") > 0 && figure(format.count(having("unknown")), "not compared"),
     figure(format.share(result.analysed_fraction), "analysed"),

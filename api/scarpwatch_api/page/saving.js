@@ -19,6 +19,16 @@ addEventListener(
 
 export const savesSettled = () => queue;
 
+/** Ties earlier failures to a job that has been opened again. */
+export function adoptFailures(landslides) {
+  for (const failure of failed.values()) {
+    if (failure.landslides.job.id !== landslides.job.id) continue;
+    failure.landslides = landslides;
+    failure.landslide = landslides.all.find((each) => each.id === failure.landslide.id);
+    failure.landslide.unsaved = failure.change;
+  }
+}
+
 /** `change` has `state`, `note`, or both. */
 export function saveReview(landslides, landslide, change) {
   if (!pending.has(landslide)) pending.set(landslide, { stored: landslide.review, changes: [] });

@@ -1,8 +1,19 @@
 // The divider between the baseline's scene and this job's.
 
 import { byId } from "./dom.js";
+import * as format from "./format.js";
 
 const FAR = 1e6;
+
+export function dateSwipe({ baseline, options }) {
+  const taken = { before: baseline?.acquired_at, after: options.acquired_at };
+  for (const [side, moment] of Object.entries(taken)) {
+    if (moment)
+      byId("swipe")
+        .querySelector(`.${side}`)
+        .append(`, ${format.time(moment).slice(0, 10)}`);
+  }
+}
 
 /** Returns the function that turns it on or off. */
 export function startSwipe(map) {

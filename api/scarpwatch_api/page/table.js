@@ -49,17 +49,20 @@ export function startTable(landslides, signal) {
     columns.map((column) => heading(column, landslides)),
   );
 
-  function row(landslide, index) {
-    const properties = {
-      id: `landslide-${landslide.id}`,
-      role: "row",
-      "aria-rowindex": index + 2,
-      "aria-selected": landslide === landslides.selected,
-      onclick: () => landslides.select(landslide),
+  function fillRow(row, landslide, index) {
+    row.id = `landslide-${landslide.id}`;
+    row.setAttribute("aria-rowindex", index + 2);
+    row.setAttribute("aria-selected", landslide === landslides.selected);
+    row.onclick = () => {
+      landslides.select(landslide);
+      byId("map").scrollIntoView({ block: "nearest" }); // On a phone, it is above the list.
     };
-    const cell = (column) =>
-      el(`div.${column.name}-cell`, { role: "gridcell" }, column.cell(landslide) ?? "–");
-    return el("div", properties, columns.map(cell));
+    columns.forEach((column, at) => fill(row.children[at], column.cell(landslide) ?? "–"));
+  }
+
+  function emptyRow() {
+    const cells = columns.map(({ name }) => el(`div.${name}-cell`, { role: "gridcell" }));
+    return el("div", { role: "row" }, cells);
   }
 
   function render() {
@@ -71,10 +74,10 @@ export function startTable(landslides, signal) {
     const first = Math.max(0, top - SPARE_ROWS);
     rows.style.paddingTop = `${first * height}px`;
     const near = shown.slice(first, first + inView + 2 * SPARE_ROWS);
-    fill(
-      rows,
-      near.map((each, offset) => row(each, first + offset)),
-    );
+    // Rows are reused: a click is lost if its row is replaced while the button is down.
+    while (rows.children.length > near.length) rows.lastChild.remove();
+    while (rows.children.length < near.length) rows.append(emptyRow());
+    near.forEach((each, offset) => fillRow(rows.children[offset], each, first + offset));
     table.setAttribute("aria-rowcount", shown.length + 1);
     if (near.includes(selected))
       table.setAttribute("aria-activedescendant", `landslide-${selected.id}`);

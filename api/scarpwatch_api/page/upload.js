@@ -11,6 +11,7 @@ const base64 = (text) => btoa(String.fromCharCode(...new TextEncoder().encode(te
 
 export class Upload {
   #id;
+  #offset = 0;
   #idempotencyKey = crypto.getRandomValues(new Uint32Array(4)).join("-");
   #failures = 0;
 
@@ -25,9 +26,13 @@ export class Upload {
         await this.#sendScene(signal, report);
         return await this.#postJob(fields, signal, report);
       } catch (error) {
-        if (!error.passing || this.#failures === RETRY_SECONDS.length) throw error;
+        // It may have expired, so the next try starts a new one.
+        if (error.status === 404) [this.#id, this.#offset] = [null, 0];
+        // A broken request's last bytes may be stored after the offset was asked for.
+        const overtaken = error.status === 409 && this.#offset < this.file.size;
+        if (!(error.passing || overtaken) || this.#failures === RETRY_SECONDS.length) throw error;
         report(`${error.message} Trying again…`);
-        await pause(RETRY_SECONDS[this.#failures++] * 1000);
+        await pause(RETRY_SECONDS[this.#failures++] * 1000, signal);
       }
     }
   }
@@ -40,8 +45,6 @@ export class Upload {
   get #path() {
     return `/v1/uploads/${this.#id}`;
   }
-
-  #offset = 0;
 
   async #sendScene(signal, report) {
     const { size, name } = this.file;
@@ -58,10 +61,6 @@ export class Upload {
         body: this.file.slice(start, start + REQUEST_BYTES),
         signal,
         onProgress: (sent) => report("Uploading the scene", (start + sent) / size),
-      }).catch((error) => {
-        // A broken request's last bytes were stored after the offset was asked for.
-        if (error.status === 409) return send("HEAD", this.#path, { signal });
-        throw error;
       });
       this.#noteOffset(answer);
     }

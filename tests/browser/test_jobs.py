@@ -1,0 +1,217 @@
+import csv
+import io
+import re
+import zipfile
+
+import httpx
+import pytest
+from playwright.sync_api import expect
+
+from scarpwatch.sample import draw_sample, write_sample
+from stack.deployed import Deployed
+from stack.service import Embedded
+from tests.browser.support import ground, run_job
+from tests.service.support import (
+    KEYS,
+    SETTINGS,
+    Caller,
+    assert_problem,
+    encode,
+    need_stack,
+    padded,
+    repeated_tile_tiff,
+)
+
+
+@pytest.fixture(params=["embedded", "deployed"])
+def url(request, service):
+    if request.param == "embedded":
+        yield service.url
+    else:
+        need_stack()
+        with Deployed(SETTINGS) as deployed:
+            yield deployed.url
+
+
+def choose_scene(user, content, name="scene.png"):
+    user.button("New job").click()
+    user.page.get_by_label("Scene").set_input_files(
+        {"name": name, "mimeType": "", "buffer": content}
+    )
+
+
+def test_from_upload_to_review_to_download(chromium, url, visit, tmp_path):
+    write_sample(tmp_path / "sample.tif")
+    user = visit(url=url)
+    page = user.page
+    expect(page.get_by_text("It predicts none.")).to_be_visible()
+    expect(page.locator("#welcome")).to_contain_text("scarpwatch sample")
+    choose_scene(user, (tmp_path / "sample.tif").read_bytes(), "sample.tif")
+    user.button("Detect landslides").click()
+
+    expect(page.locator(".layer-scene .leaflet-tile-loaded").first).to_be_visible()
+    page.keyboard.type("jcx")
+    expect(user.column("state").nth(1)).to_have_text("Rejected")
+    user.tab("Downloads")
+    table = user.download("detections.csv")
+    assert table.suggested_filename == "sample-detections.csv"
+    rows = list(csv.reader(io.StringIO(table.path().read_text("utf-8-sig"))))
+    assert "confirmed" in rows[1]
+    assert "rejected" in rows[2]
+    assert "<status>Actual</status>" in user.download("cap.xml").path().read_text()
+    with zipfile.ZipFile(user.download("training-set.zip").path()) as archive:
+        assert "train/pixel_sizes.json" in archive.namelist()
+
+    user.button("Make link").click()
+    link = page.get_by_label("XYZ link").input_value()
+    assert KEYS["north"] not in link
+    tile = httpx.get(link.format(z=0, x=0, y=0), trust_env=False)
+    assert tile.headers["content-type"].startswith("image/")
+
+
+def test_the_link_that_serve_prints_opens_the_page_and_drops_the_key(visit, service):
+    assert "#key=" not in service.gateways[0].output(), "an operator's keys are never printed"
+    with Embedded({"SCARPWATCH_API_KEYS": ""}) as fresh:
+        link = re.search(r"Open the page: (\S+)", fresh.gateways[0].output())[1]
+        page = visit(key=None, url=fresh.url).page
+        page.goto(link)
+        expect(page.get_by_text("No jobs yet.")).to_be_visible()
+        assert page.url == f"{fresh.url}/"
+        page.goto("about:blank")
+
+
+def test_a_key_is_asked_for_kept_and_forgotten(visit, north, tmp_path):
+    user = visit(run_job(north, tmp_path), key=None)
+    user.expect_refusals()
+    field = user.page.get_by_label("API key")
+    field.fill("wrong")
+    field.press("Enter")
+    expect(user.page.get_by_text("does not know this key")).to_be_visible()
+    field.fill(f" {KEYS['north']} ")
+    field.press("Enter")
+    user.shows(6)
+    user.page.reload()
+    user.shows(6)
+    user.button("Sign out").click()
+    expect(field).to_be_visible()
+    assert KEYS["north"] not in user.page.evaluate("JSON.stringify([localStorage, sessionStorage])")
+
+
+def test_a_dropped_scene_is_sent_once_through_a_broken_link_and_a_bad_option(visit, north):
+    user = visit()
+    page, sent = user.page, []
+    user.expect_refusals()
+    expect(user.button("New job")).to_be_visible()
+    dropped = page.evaluate_handle(
+        """(bytes) => {
+            const data = new DataTransfer();
+            data.items.add(new File([new Uint8Array(bytes), new Uint8Array(33 << 20)], "滑坡.png"));
+            return data;
+        }""",
+        list(encode(ground()[40:168, :128])),
+    )
+    page.dispatch_event("#welcome", "drop", {"dataTransfer": dropped})
+
+    def break_the_second(route):
+        if route.request.method == "PATCH":
+            sent.append(int(route.request.headers["upload-offset"]))
+        route.abort() if sent == [
+            0,
+            32 << 20,
+        ] and route.request.method == "PATCH" else route.continue_()
+
+    page.route("**/v1/uploads/*", break_the_second)
+    page.get_by_label("Model").select_option("soil:1")
+    page.get_by_label("Bands").fill("1,1")
+    page.get_by_label("Pixel size").fill("2")
+    page.get_by_label("Acquired").fill("2026-07-01T08:30")
+    user.button("Detect landslides").click()
+    expect(page.locator("#new-job .fault")).to_contain_text("bands: give three")
+    page.get_by_label("Bands").fill("1,2,3")
+    user.button("Detect landslides").click()
+    user.shows(1)
+    assert sent == [0, 32 << 20, 32 << 20]
+    expect(page.get_by_role("heading", level=1)).to_have_text("滑坡.png")
+    expect(user.tab("Details")).to_contain_text(re.compile("Pixel size2.m.*2026-07-01 08:30 UTC"))
+
+
+def test_a_running_job_shows_progress_and_can_be_cancelled(visit, north):
+    job = north.accept(repeated_tile_tiff(draw_sample()[0][:256, :256], tiles_across=80))
+    user = visit(job)
+    expect(user.page.get_by_role("heading", name="Looking for landslides")).to_be_visible()
+    user.button("Cancel job").click()
+    expect(user.page.get_by_role("heading", name="This job was cancelled")).to_be_visible()
+    assert north.job(job)["status"] == "dismissed"
+
+
+def test_a_failed_job_shows_its_cause_and_can_be_erased(visit, north):
+    job = north.run(padded(encode(ground())[:3000], 3000))
+    user = visit(job["id"])
+    expect(user.page.locator("#job .fault")).to_have_text(job["error"])
+    user.page.on("dialog", lambda question: question.accept())
+    user.button("Erase job").click()
+    expect(user.page.locator("#welcome")).to_be_visible()
+    assert job["id"] not in north.ids()
+
+
+def test_another_owners_job_does_not_open(visit, north, tmp_path):
+    user = visit(key=KEYS["south"])
+    user.expect_refusals()
+    user.open(None, run_job(north, tmp_path))
+    expect(user.page.get_by_text("This job could not be opened")).to_be_visible()
+
+
+def test_jobs_come_a_page_at_a_time_and_by_site(visit, service):
+    chip = encode(ground()[:32, :32])
+    with Caller(service.url, KEYS["south"]) as south:
+        south.run(chip, filename="oldest.png", model="soil", site="gorge", pixel_size="1")
+        for _ in range(25):
+            south.accept(chip, model="soil")
+    user = visit(key=KEYS["south"])
+    names = user.page.locator("#job-list strong")
+    expect(names).to_have_count(25)
+    user.button("Older").click()
+    expect(names).to_have_text(["oldest.png"])
+    user.button("Newer").click()
+    expect(names).to_have_count(25)
+    user.page.locator("#site-filter").select_option("gorge")
+    expect(names).to_have_text(["oldest.png"])
+
+
+def test_a_refused_download_names_its_cause(visit, north, tmp_path):
+    job = run_job(north, tmp_path)
+    user = visit(job)
+    user.expect_refusals()
+    user.tab("Downloads")
+    user.button("Download training-set.zip").click()
+    cause = north.get("/v1/training-set", params={"job": job}).json()["detail"]
+    expect(user.page.locator(".notice")).to_contain_text(cause)
+
+
+def test_the_download_form_gives_only_what_its_key_may_read(service, north, tmp_path):
+    path = f"/v1/jobs/{run_job(north, tmp_path)}/results/overlay.png"
+
+    def ask(**fields):
+        form = {"key": KEYS["north"], "path": path, "name": 'a"\r\n滑.png', **fields}
+        return httpx.post(f"{service.url}/page/download", data=form, trust_env=False)
+
+    answer = ask()
+    assert answer.content == north.get(path).content
+    saved_as = "attachment; filename*=UTF-8''a%22%0D%0A%E6%BB%91.png"
+    assert answer.headers["content-disposition"] == saved_as
+    assert [ask(key=key).status_code for key in ("", KEYS["south"])] == [401, 404]
+    assert_problem(ask(path="/metrics"), 422, "under /v1")
+    assert_problem(ask(name="x" * 9000), 413)
+
+
+def test_the_page_allows_only_its_own_scripts(north):
+    policy = north.get("/").headers["content-security-policy"]
+    assert "default-src 'none'; script-src 'self';" in policy
+    assert "unsafe" not in policy
+    assert_problem(north.get("/page/absent.js"), 404)
+
+
+def test_the_api_docs_load_offline(visit):
+    page = visit().page
+    page.get_by_role("link", name="API").click()
+    expect(page.get_by_text("Create Job", exact=True)).to_be_visible()
