@@ -115,5 +115,5 @@ def test_the_submit_command_reports_bad_files_and_goes_on(service, chip, tmp_pat
 
 def test_submit_takes_every_flag_that_detect_takes():
     commands = typer.main.get_command(app).commands
-    detect, submit = ({p.name for p in commands[name].params} for name in ("detect", "submit"))
+    detect, submit = ({p.opts[0] for p in commands[name].params} for name in ("detect", "submit"))
     assert detect <= submit

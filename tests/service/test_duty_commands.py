@@ -83,6 +83,7 @@ def test_passes_in_the_running_service(service, client, geotiff, site, tmp_path)
     flags = ["--url", service.url, "--out", tmp_path, "--site", site, "--assets", assets]
     run = service.run("submit", geotiff, geotiff, *flags, SCARPWATCH_API_KEY=KEYS["north"])
     assert run.returncode == 0, run.stderr
+    assert "unchanged" in run.stdout
     second, first = client.jobs(site=site)
     assert second.baseline == first.id
     rejected = client.review(first.id, 1, "rejected")

@@ -83,9 +83,10 @@ def _collect(client: "Client", job_id: str, file: Path, folder: Path) -> bool:
             report_fault(f"{file}: {job.error or 'The job was cancelled.'}")
             return False
         client.download(job_id, folder)
-        warnings = json.loads((folder / "result.json").read_bytes())["warnings"]
+        result = json.loads((folder / "result.json").read_bytes())
     except (ServiceError, OSError) as error:
         report_fault(f"{file}: {error}")
         return False
-    report_result(file, folder, job.detection_count, warnings)
+    changes = (each.get("change") for each in result["detections"])
+    report_result(file, folder, job.detection_count, result["warnings"], changes)
     return True
