@@ -24,7 +24,7 @@ class Likeness(NamedTuple):
 
     @property
     def replaced(self) -> bool:
-        return self.different > 0.25 and self.correlation < 0.5
+        return self.different > 0.15 and self.correlation < 0.5
 
 
 def likeness(
