@@ -22,6 +22,7 @@ CONTEXT, SEARCH = 24, 4  # pixels of the earlier picture
 LEAST_REDUCED_CELLS = 25  # a smaller scar could hide in a reduced picture
 PROBES = np.linspace(0.1, 0.9, 7)
 PROBE_REACH = 10  # pixels of the picture
+STEADY_SHARE = 0.3  # a disaster can change most of a scene
 
 
 class Appearance:
@@ -60,7 +61,7 @@ class Appearance:
             for x, y in shapely.get_coordinates(self._corners_then[row])[:1] + self._shift:
                 found.append(self._likeness(row, shapely.Point(x, y).buffer(reach)))
         alike = [each.same for each in found if each]
-        return sum(alike) > len(alike) / 2
+        return sum(alike) > STEADY_SHARE * len(alike)
 
     @cached_property
     def _corners_then(self) -> Shapes:
