@@ -12,7 +12,7 @@ import shapely
 from numpy.typing import NDArray
 
 from scarpwatch.change.earlier import Earlier
-from scarpwatch.change.likeness import Likeness, likeness
+from scarpwatch.change.likeness import VISIBLE_IF_SAME, Likeness, likeness
 from scarpwatch.imagery.preview import Preview
 from scarpwatch.imagery.window import Window
 from scarpwatch.products.positions import Shapes
@@ -60,7 +60,7 @@ class Appearance:
         for row in range(-(len(PROBES) ** 2), 0):
             for x, y in shapely.get_coordinates(self._corners_then[row])[:1] + self._shift:
                 found.append(self._likeness(row, shapely.Point(x, y).buffer(reach)))
-        alike = [each.same for each in found if each]
+        alike = [each.same for each in found if each and each.visible >= VISIBLE_IF_SAME]
         return sum(alike) > STEADY_SHARE * len(alike)
 
     @cached_property

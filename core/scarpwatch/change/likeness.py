@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-LEAST_VISIBLE = 0.6
+# Sameness must be seen over most of a region. A part of it is enough to show a difference.
+VISIBLE_IF_SAME, LEAST_VISIBLE = 0.6, 0.2
 LEAST_AROUND_PX = 24
 LEAST_TEXTURE_PX = 100
 DIFFERENT_LEVELS = 12
@@ -17,10 +18,11 @@ Picture = NDArray[Any]
 class Likeness(NamedTuple):
     different: float  # the share of pixels with another colour
     correlation: float
+    visible: float
 
     @property
     def same(self) -> bool:
-        return self.different <= 0.03 and self.correlation > 0.8
+        return self.different <= 0.03 and self.correlation > 0.8 and self.visible >= VISIBLE_IF_SAME
 
     @property
     def replaced(self) -> bool:
@@ -51,6 +53,7 @@ def likeness(
     return Likeness(
         float((excess[judged].max(axis=1) > DIFFERENT_LEVELS).mean()),
         float(together / max(first.std() * second.std(), 1e-6)),
+        float(judged.sum() / inside.sum()),
     )
 
 
