@@ -61,7 +61,7 @@ def test_list_and_map_are_tied_and_the_selection_has_a_link(visit, north, tmp_pa
     np.testing.assert_allclose(user.spot(*centre(SCARS[5])), middle, atol=8)
 
     page.keyboard.press("f")
-    lowest = round(landslides(north, job)[3]["score"] - 0.015, 2)
+    lowest = int(landslides(north, job)[3]["score"] * 100) / 100
     page.get_by_label("Confidence").fill(str(lowest))
     expect(page.locator("#hides")).to_contain_text("hides 2")
     user.shows(4)
@@ -105,9 +105,10 @@ def test_change_swipe_terrain_and_exposure(visit, north, tmp_path):
     old, new = centre(SCARS[3]), centre(SCARS[5])
     wait_for(lambda: is_soil(user.colour(*old)) and is_soil(user.colour(*new)))
     box = page.locator("#map").bounding_box()
-    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+    handle = page.locator("#swipe input").bounding_box()["y"]
+    page.mouse.move(box["x"] + box["width"] / 2, handle)
     page.mouse.down()
-    page.mouse.move(box["x"] + box["width"] - 10, box["y"] + box["height"] / 2, steps=3)
+    page.mouse.move(box["x"] + box["width"] - 10, handle, steps=3)
     page.mouse.up()
     wait_for(lambda: user.colour(*new)[1] > user.colour(*new)[0] + 20)
     assert is_soil(user.colour(*old))

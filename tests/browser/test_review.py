@@ -58,6 +58,9 @@ def test_a_failed_save_shows_and_can_be_saved_again(user, north, job):
     expect(user.page.locator(".notice")).to_contain_text("Not saved: the review of landslide 2")
     expect(user.column("state").nth(1)).to_have_text("Not saved")
     stored(user, lambda: states(north, job)[:3] == [YES, OPEN, NO])
+    user.page.get_by_role("link", name="Scarpwatch").click()
+    user.page.go_back()
+    expect(user.column("state").nth(1)).to_have_text("Not saved")
     user.button("Save again").click()
     stored(user, lambda: states(north, job)[1] == YES)
     expect(user.page.locator(".notice")).to_have_count(0)
@@ -91,6 +94,17 @@ def test_a_drawing_lands_where_it_was_drawn_and_undo_withdraws_it(user, north, j
     expect(user.column("score")).to_have_text(["drawn"])
     user.page.keyboard.press("u")
     stored(user, lambda: states(north, job)[-1] == NO)
+
+
+def test_drawing_needs_no_mouse(user, north, job):
+    user.page.keyboard.type("d ")
+    for arrow in "ArrowRight", "ArrowDown":
+        user.page.keyboard.press(arrow)
+        expect(user.page.locator(".leaflet-pan-anim")).to_have_count(0)
+        user.page.keyboard.press("Space")
+    user.page.keyboard.press("Enter")
+    user.selects(7)
+    np.testing.assert_allclose(landslides(north, job)[-1]["bbox_px"][:2], [320, 240], atol=2)
 
 
 def test_a_drawing_that_is_not_saved_stays_to_be_saved_again(user, north, job):

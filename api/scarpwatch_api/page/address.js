@@ -8,5 +8,5 @@ export function setInAddress(name, value) {
   const values = new URLSearchParams(location.hash.slice(1));
   if (value === null) values.delete(name);
   else values.set(name, value);
-  history.replaceState(null, "", values.size ? `#${values}` : location.pathname);
+  history.replaceState(null, "", String(values) ? `#${values}` : location.pathname);
 }

@@ -25,7 +25,7 @@ export async function showDeliveries(job) {
   const first = `/v1/deliveries?job=${job.id}`;
   fill(
     byId("deliveries"),
-    el("div.bar", {}, el("h3", {}, "Webhook deliveries"), refresh),
+    el("div.bar", {}, el("h2", {}, "Webhook deliveries"), refresh),
     list,
     foot,
   );

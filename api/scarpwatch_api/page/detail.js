@@ -55,6 +55,11 @@ function describe(landslide, { image }) {
     elevation_drop_m !== null && `drops ${format.length(elevation_drop_m)}`,
   );
   return [
+    [
+      "Reviewed",
+      joined(review.by, format.time(review.at), review.inherited && "on an earlier pass"),
+    ],
+    ["Note", !can("review") && review.note],
     ["Score", format.score(landslide.score) ?? "None: drawn by a person"],
     ["Size", joined(format.area(landslide.area_m2), sides) || `Unknown: ${noSize}`],
     ["Edge", landslide.truncated && "Cut off by the analysed area; may be larger"],
@@ -63,11 +68,6 @@ function describe(landslide, { image }) {
     ["Nearest asset", exposure(landslide)],
     ["Position", joined(place, image.position === "approximate" && "approximate")],
     ["Id in site", landslide.site_id],
-    [
-      "Reviewed",
-      joined(review.by, format.time(review.at), review.inherited && "on an earlier pass"),
-    ],
-    ["Note", !can("review") && review.note],
   ];
 }
 

@@ -38,14 +38,18 @@ export function showDownloads(job, tiles) {
 
   fill(
     byId("downloads"),
-    el("h3", {}, "With reviews"),
-    el("p.hint", {}, "Each covers the whole job, whatever the filters hide."),
+    el("h2", {}, "With reviews"),
+    el(
+      "p.hint",
+      {},
+      "The filters do not apply. Rejected landslides stay in the GIS files, marked.",
+    ),
     el(
       "ul",
       {},
       products(REVIEWED),
       row("landslides.json", "Outlines in pixels", `${jobPath(job.id)}/landslides`),
-      row("cap.xml", "A CAP 1.2 message; a draft until one is confirmed", `${jobPath(job.id)}/cap`),
+      row("cap.xml", "A CAP 1.2 message; a draft until a confirmation", `${jobPath(job.id)}/cap`),
       row(
         "training-set.zip",
         "The reviewed ground, to train a model on",
@@ -59,7 +63,7 @@ export function showDownloads(job, tiles) {
           `${job.site}-inventory.geojson`,
         ),
     ),
-    el("h3", {}, "The model’s own output"),
+    el("h2", {}, "The model’s own output"),
     el("ul", {}, products(ORIGINAL, true)),
     qgisSection(job, tiles),
   );

@@ -11,7 +11,7 @@ export function showJobFacts(job, { image, options, analysed_fraction }) {
   const assumed = `Unknown; ${format.length(image.assumed_pixel_size_m)} was assumed`;
   fill(
     byId("about"),
-    el("h3", {}, "Scene"),
+    el("h2", {}, "Scene"),
     facts([
       ["Size", `${format.count(image.width)} × ${format.count(image.height)} px`],
       ["Pixel size", format.length(image.pixel_size_m) ?? assumed],
@@ -21,7 +21,7 @@ export function showJobFacts(job, { image, options, analysed_fraction }) {
       ["Acquired", format.time(options.acquired_at)],
       ["Analysed", format.share(analysed_fraction)],
     ]),
-    el("h3", {}, "Job"),
+    el("h2", {}, "Job"),
     facts([
       ["Id", job.id],
       ["Site", job.site],

@@ -43,7 +43,9 @@ async function followToEnd(id, head, body, signal) {
   signal.throwIfAborted();
   document.title = `${format.jobName(job)} – Scarpwatch`;
   const about = [job.site, format.time(job.created_at), job.model].filter(Boolean).join(" · ");
-  head.append(el("div", {}, el("h1", {}, format.jobName(job)), el("p.hint", {}, about)));
+  const title = el("h1", { tabIndex: -1 }, format.jobName(job));
+  head.append(el("div", {}, title, el("p.hint", {}, about)));
+  title.focus(); // So that Tab goes on from here, and not through the other jobs.
   if (!isUnfinished(job)) return job;
 
   const bar = el("progress", { max: 100, "aria-label": "Progress" });

@@ -5,8 +5,8 @@ import * as L from "./leaflet-src.esm.js";
 
 const TILE_PX = 256;
 const ZOOMS_PAST_FULL_RESOLUTION = 4;
-// A selected landslide takes about this share of the map, so that its surroundings show too.
-const REVEALED_SHARE = 0.4;
+// A selected landslide takes at most this share of the map, so that its surroundings show too.
+const REVEALED_SHARE = 0.6;
 const MAX_REVEAL_ENLARGEMENT = 2;
 
 export const toLatLng = ([x, y]) => L.latLng(y, x);

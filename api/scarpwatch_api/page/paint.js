@@ -11,7 +11,7 @@ const EDGE = "rgb(0 0 0 / 60%)";
 // Anything smaller is painted as a dot, so that no landslide vanishes from a wide view.
 const SMALLEST_PX = 5;
 const SHORTEST_STEP_PX = 1.5;
-const MOST_LABELS = 60;
+const ROOM_FOR_A_LABEL_PX2 = 25_000;
 const MOST_EDGED = 1000;
 const FRAME_GAP_PX = 9;
 
@@ -44,11 +44,12 @@ export function paintOutlines(canvas, [left, top, right, bottom], scale, landsli
   }
   pen.setLineDash([]);
   if (landslides.includes(selected)) frame(pen, boxOf(selected));
+  const room = (right - left) * (bottom - top) * scale ** 2;
+  const roomy = landslides.length * ROOM_FOR_A_LABEL_PX2 <= room;
   pen.font = `600 11px ${theme.fontFamily}`;
   for (const landslide of landslides) {
     const isSelected = landslide === selected;
-    if (isSelected || landslides.length <= MOST_LABELS)
-      label(pen, landslide, boxOf(landslide), isSelected);
+    if (isSelected || roomy) label(pen, landslide, boxOf(landslide), isSelected);
   }
 }
 

@@ -8,7 +8,7 @@ const LAYERS = { scene: "Scene", heatmap: "Heatmap", unanalysed: "Not analysed" 
 const HOURS = { "For a day": 24, "For a week": 168, "For 30 days": 720 };
 
 export function qgisSection(job, tiles) {
-  const title = el("h3", {}, "Tiles for QGIS");
+  const title = el("h2", {}, "Tiles for QGIS");
   if (!tiles.xyz) return [title, el("p.hint", {}, "These need a georeferenced scene.")];
   const layers = Object.keys(tiles.xyz).map((name) => new Option(LAYERS[name], name));
   const layer = el("select", { "aria-label": "Layer" }, layers);
@@ -20,7 +20,7 @@ export function qgisSection(job, tiles) {
     try {
       const { xyz, expires_at } = await requestTiles(job, hours.value);
       const value = location.origin + xyz[layer.value];
-      const link = el("textarea", { value, readOnly: true, rows: 5, "aria-label": "XYZ link" });
+      const link = el("textarea", { value, readOnly: true, rows: 4, "aria-label": "XYZ link" });
       const reach = `Whoever has it can see this job’s pictures until ${format.time(expires_at)}.`;
       fill(answer, link, el("p.hint", {}, reach));
       link.focus();

@@ -34,12 +34,17 @@ export function startShortcuts() {
     if (!inUse.checked || event.ctrlKey || event.metaKey || event.altKey) return;
     if (event.target.matches(TAKES_TEXT) || document.querySelector("dialog[open]")) return;
     if (event.key === "Enter" && event.target.matches("button, a, summary")) return;
-    const control = byId(keysInForce()[event.key.toLowerCase()]);
+    const control = byId(keysInForce()[nameOf(event)]);
     if (!control) return;
     event.preventDefault();
     if (control.matches("textarea")) control.focus();
     else if (!event.repeat || MAY_REPEAT.includes(control.id)) control.click();
   });
+}
+
+/** On a keyboard with no Latin letters, a key goes by its place. */
+function nameOf({ key = "", code }) {
+  return (/^[ -~]*$/.test(key) ? key : code.replace("Key", "")).toLowerCase();
 }
 
 function keysInForce() {

@@ -1,5 +1,6 @@
 """`scarpwatch serve`, `worker` and `migrate`: the service's processes."""
 
+import gc
 import secrets
 import signal
 import socket
@@ -57,6 +58,8 @@ def serve(
         url = f"http://{_browsable(host)}:{listener.getsockname()[1]}"
         out.print(f"Scarpwatch is at {url} (its HTTP calls are at {url}/docs)")
         keyring = _keyring(settings, url)
+        # Else reading a job of many landslides has the collector walk every module, many times.
+        gc.freeze()
         serve_until_signalled(Gateway(backend, dispatcher, waiters), keyring, listener)
 
 
