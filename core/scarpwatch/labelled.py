@@ -43,6 +43,8 @@ class LabelledImage:
     image: Path
     read_regions: Callable[[Shape], list[Region]]  # checked against the image's shape
     pixel_size_m: float | None = None  # where the labelled data states it
+    # Ground that nobody has checked, and so is neither landslide nor background.
+    read_ignored: Callable[[Shape], NDArray[np.bool_]] | None = None
 
 
 def label_landslides(mask: NDArray[np.generic]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:

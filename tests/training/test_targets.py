@@ -20,7 +20,8 @@ def batch_of(*images):
         instances[row, y0:y1, x0:x1] = number
     pixels = (instances > 0).float()[:, None].repeat(1, 3, 1, 1) * 255
     boxes = torch.tensor([box for _, box in placed]).float().reshape(-1, 4)
-    return Batch(pixels, instances, boxes, torch.zeros_like(instances))
+    rows = torch.tensor([row for row, _ in placed]).long()
+    return Batch(pixels, instances, boxes, rows, instances < 0, torch.zeros_like(instances))
 
 
 def assigned(batch, predicted, scores=0.25):

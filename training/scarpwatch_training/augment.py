@@ -28,11 +28,11 @@ class Augmentation:
 
 
 def draw_view(
-    chip: Chip, width: int, height: int, style: Augmentation, rng: Generator
+    chip: Chip, enlarged: float, width: int, height: int, style: Augmentation, rng: Generator
 ) -> NDArray[np.float64]:
     """An affine map from the chip to a crop that holds a landslide, or part of one, anywhere."""
     wide = rng.random() < style.far_zoom
-    zoom = chip.zoom * np.exp(rng.uniform(-1.0, 1.1) if wide else rng.normal(0, 0.25))
+    zoom = chip.zoom * enlarged * np.exp(rng.uniform(-1.0, 1.1) if wide else rng.normal(0, 0.25))
     zoom = min(zoom, 4.0)
     # A turned box no longer fits its landslide.
     turned = rng.random() < style.turned and chip.outlined
@@ -43,8 +43,8 @@ def draw_view(
 
     size = np.array([width, height])
     chip_size = np.array(chip.mask.shape[::-1])
-    if len(chip.boxes) and rng.random() < 0.9:
-        box = chip.boxes[rng.integers(len(chip.boxes))]
+    if len(chip.subjects) and rng.random() < 0.9:
+        box = chip.subjects[rng.integers(len(chip.subjects))]
         focus = box[:2] + (box[2:] - box[:2]) * rng.uniform(0.3, 0.7, 2)
         target = size * rng.uniform(0.15, 0.85, 2)
     else:
@@ -90,12 +90,12 @@ def warp(layer: Pixels, view: NDArray[np.float64], width: int, height: int) -> P
 def warp_labels(
     chip: Chip, view: NDArray[np.float64], width: int, height: int
 ) -> NDArray[np.int32]:
-    """0 for background. Landslides that touch have different numbers; others may share one."""
-    if chip.owners is None:
+    """0 for background. Landslides that touch or overlap set different bits."""
+    if chip.layers is None:
         return (warp(chip.mask, view, width, height) > 127).astype(np.int32)
     edges = cv2.BORDER_REFLECT
-    owners = cv2.warpAffine(chip.owners, view, (width, height), None, cv2.INTER_NEAREST, edges)
-    return owners.astype(np.int32)
+    layers = cv2.warpAffine(chip.layers, view, (width, height), None, cv2.INTER_NEAREST, edges)
+    return layers.astype(np.int32)
 
 
 def recolour(pixels: Pixels, rng: Generator) -> Pixels:

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.random import Generator
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional
 
 from scarpwatch.labelled import label_landslides
 from scarpwatch_training.augment import (
@@ -32,21 +34,51 @@ class Batch:
     images: Tensor  # (B, 3, H, W), RGB from 0 to 255
     instances: Tensor  # (B, H, W), 0 for background, else a row of `boxes` plus one
     boxes: Tensor  # (N, 4), x0, y0, x1, y1
+    box_images: Tensor  # (N,), the crop that each box lies in
+    ignored: Tensor  # (B, H, W), true on ground that nobody has checked
     chip_ids: Tensor  # (B, H, W), the chip that each pixel came from
 
-    @property
-    def box_images(self) -> Tensor:
-        """(N,), the crop that each box lies in."""
-        last_ids = self.instances.amax((1, 2)).long().cummax(0).values
-        return torch.searchsorted(last_ids, torch.arange(len(self.boxes)).to(last_ids) + 1)
+    def counted(self, stride: int) -> Tensor:
+        """(B, h, w): the share of each cell that a loss should count."""
+        return 1 - functional.avg_pool2d(self.ignored.float(), stride)
 
     def to(self, device: torch.device) -> "Batch":
         return Batch(
             self.images.to(device).float(),
             self.instances.to(device),
             self.boxes.to(device),
+            self.box_images.to(device),
+            self.ignored.to(device),
             self.chip_ids,
         )
+
+
+class Crop(NamedTuple):
+    image: NDArray[np.uint8]
+    layers: NDArray[np.int32]
+    ignored: NDArray[np.bool_]
+    chip_ids: NDArray[np.int32]
+
+
+def collate(crops: list[Crop]) -> Batch:
+    """Where landslides overlap, each keeps its whole box and the smaller takes the pixels."""
+    instances = np.zeros((len(crops), *crops[0].layers.shape), np.int32)
+    boxes, box_images = [np.empty((0, 4), np.int32)], list[int]()
+    for row, crop in enumerate(crops):
+        for bit in range(int(crop.layers.max()).bit_length()):
+            labels, found = label_landslides(crop.layers >> bit & 1)
+            np.copyto(instances[row], labels + len(box_images), where=labels > 0)
+            boxes.append(found)
+            box_images += [row] * len(found)
+    images, _, ignored, chip_ids = (torch.from_numpy(np.stack(x)) for x in zip(*crops, strict=True))
+    return Batch(
+        images.permute(0, 3, 1, 2),
+        torch.from_numpy(instances),
+        torch.from_numpy(np.concatenate(boxes)).float(),
+        torch.tensor(box_images, dtype=torch.long),
+        ignored,
+        chip_ids,
+    )
 
 
 class BatchSampler:
@@ -72,30 +104,14 @@ class BatchSampler:
         chances = self.chances()
         side = int(np.random.default_rng([self._seed, step, size]).choice(self._sides))
         streams = [np.random.default_rng([self._seed, step, row]) for row in range(size)]
-        images, masks, chip_ids = zip(
-            *pool.map(lambda rng: self._mosaic(chances, side, rng), streams), strict=True
-        )
-        instances, boxes, count = [], [np.empty((0, 4), np.int32)], 0
-        for mask in masks:
-            instances.append(np.zeros_like(mask))
-            for number in np.unique(mask[mask > 0]):
-                labels, found = label_landslides(mask == number)
-                instances[-1] += np.where(labels > 0, labels + count, 0)
-                boxes.append(found)
-                count += len(found)
-        return Batch(
-            torch.from_numpy(np.stack(images)).permute(0, 3, 1, 2),
-            torch.from_numpy(np.stack(instances)),
-            torch.from_numpy(np.concatenate(boxes)).float(),
-            torch.from_numpy(np.stack(chip_ids)),
-        )
+        return collate(list(pool.map(lambda rng: self._mosaic(chances, side, rng), streams)))
 
     def note_false_alarms(self, batch: Batch, alarms: Tensor) -> None:
         """Update each chip's difficulty from a (B, h, w) map of scores on its background."""
         stride = batch.chip_ids.shape[-1] // alarms.shape[-1]
         ids = batch.chip_ids[:, stride // 2 :: stride, stride // 2 :: stride].numpy().ravel()
         worst = np.zeros(len(self.chips))
-        np.maximum.at(worst, ids, alarms.float().cpu().numpy().ravel())
+        np.maximum.at(worst, ids, (alarms.float().cpu() * batch.counted(stride)).numpy().ravel())
         seen = np.unique(ids)
         self.difficulty[seen] += 0.3 * (worst[seen] ** 2 - self.difficulty[seen])
 
@@ -111,12 +127,11 @@ class BatchSampler:
                 chances[chosen] *= weight * part / max(chances[chosen].sum(), 1e-9)
         return np.asarray(chances / chances.sum())
 
-    def _mosaic(
-        self, chances: NDArray[np.float64], side: int, rng: Generator
-    ) -> tuple[NDArray[np.uint8], NDArray[np.int32], NDArray[np.int32]]:
+    def _mosaic(self, chances: NDArray[np.float64], side: int, rng: Generator) -> Crop:
         style = self._style
         image = np.empty((side, side, 3), np.uint8)
         mask = np.empty((side, side), np.int32)
+        ignored = np.zeros((side, side), bool)
         chip_ids = np.empty((side, side), np.int32)
         for x0, y0, x1, y1 in _panes(side, style.mosaic, rng):
             chip_id = rng.choice(len(chances), p=chances)
@@ -124,14 +139,15 @@ class BatchSampler:
             if width == side and chip.is_small and rng.random() < style.whole:
                 view = draw_whole_view(chip, side, rng)
             else:
-                resized = replace(chip, zoom=chip.zoom * (side / self._crop))
-                view = draw_view(resized, width, height, style, rng)
+                view = draw_view(chip, side / self._crop, width, height, style, rng)
             image[y0:y1, x0:x1] = style.recolour(warp(chip.pixels, view, width, height), rng)
             mask[y0:y1, x0:x1] = warp_labels(chip, view, width, height)
+            if chip.ignored is not None:
+                ignored[y0:y1, x0:x1] = warp(chip.ignored, view, width, height) > 127
             chip_ids[y0:y1, x0:x1] = chip_id
             if rng.random() < style.cloud:
                 add_cloud(image[y0:y1, x0:x1], mask[y0:y1, x0:x1], rng)
-        return image, mask, chip_ids
+        return Crop(image, mask, ignored, chip_ids)
 
 
 def _panes(side: int, mosaic_share: float, rng: Generator) -> list[tuple[int, int, int, int]]:

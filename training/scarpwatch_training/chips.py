@@ -1,8 +1,9 @@
 """Labelled images, held in memory for sampling."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
@@ -23,8 +24,14 @@ class Chip:
     pixel_size_m: float
     zoom: float
     outlined: bool = True  # else `mask` only holds boxes
-    # Each landslide's number, where some touch and so `mask` cannot tell them apart.
-    owners: NDArray[np.uint16] | None = None
+    # Where landslides touch or overlap: one bit for each layer, in which none do.
+    layers: NDArray[np.uint16] | None = None
+    ignored: NDArray[np.uint8] | None = None  # 255 on ground that teaches nothing
+
+    @cached_property
+    def subjects(self) -> NDArray[np.int32]:
+        """The boxes that crops are aimed at: the landslides, or all the ground that was checked."""
+        return self.boxes if self.ignored is None else label_landslides(self.ignored == 0)[1]
 
     @property
     def is_small(self) -> bool:
@@ -55,9 +62,10 @@ def _load_chip(labelled: TrainingSet, scale: WorkingScale, item: LabelledImage) 
                 "a vector inventory."
             )
     pixels = np.asarray(picture.convert("RGB"))
-    regions = item.read_regions((picture.height, picture.width))
-    owners = _numbered(regions, (picture.height, picture.width))
-    mask = (owners > 0).astype(np.uint8) * np.uint8(255)
+    shape = picture.height, picture.width
+    regions = item.read_regions(shape)
+    layers = _layered(regions, shape)
+    mask = (layers > 0).astype(np.uint8) * np.uint8(255)
     return Chip(
         pixels,
         mask,
@@ -65,13 +73,18 @@ def _load_chip(labelled: TrainingSet, scale: WorkingScale, item: LabelledImage) 
         size,
         scale.zoom(size),
         all(region.outlined for region in regions),
-        owners if len(label_landslides(mask)[1]) < len(regions) else None,
+        layers if layers.max() > 1 else None,
+        (item.read_ignored(shape) & (mask == 0)) * np.uint8(255) if item.read_ignored else None,
     )
 
 
-def _numbered(regions: list[Region], shape: tuple[int, int]) -> NDArray[np.uint16]:
-    """Small landslides go on top, so that a large one does not hide them."""
-    owners = np.zeros(shape, np.uint16)
-    for number, region in enumerate(sorted(regions, key=lambda each: -each.mask.sum()), 1):
-        owners[region.box.slices][region.mask] = number
-    return owners
+def _layered(regions: list[Region], shape: tuple[int, int]) -> NDArray[np.uint16]:
+    """Each landslide takes the lowest layer above those of the larger ones that it touches."""
+    padded = np.zeros((shape[0] + 2, shape[1] + 2), np.uint16)
+    layers = padded[1:-1, 1:-1]
+    for region in sorted(regions, key=lambda each: -each.mask.sum()):
+        x0, y0, x1, y1 = region.box
+        reach = cv2.dilate(np.pad(region.mask, 1).view(np.uint8), np.ones((3, 3), np.uint8))
+        highest = int(padded[y0 : y1 + 2, x0 : x1 + 2][reach > 0].max())
+        layers[region.box.slices][region.mask] |= 1 << min(highest.bit_length(), 15)
+    return layers.copy()

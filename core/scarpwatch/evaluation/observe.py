@@ -65,16 +65,24 @@ def observe_split(
 
 def _observe(item: LabelledImage, model: Model, options: JobOptions) -> Observation:
     if item.pixel_size_m:
-        # A tile that was cut from a scene is RGB already.
+        # Images that state their pixel size were cut from a scene, and are RGB already.
         options = options.model_copy(update={"pixel_size": item.pixel_size_m, "bands": None})
     with open_scene(item.image, options) as scene:
         shape = scene.area.height, scene.area.width
         regions = item.read_regions(shape)
         with analyse(scene, model, options, ignore_progress) as analysis:
             found = [_found_shape(each, shape) for each in analysis.landslides]
+    if item.read_ignored:
+        ignored = encode(item.read_ignored(shape))
+        found = [each for each in found if _share_within(each, ignored) <= 0.5]
     outlined = analysis.outline_kind == "mask" and all(region.outlined for region in regions)
     truths = [_as_shape(region, shape) for region in regions]
     return Observation(shape[1], shape[0], truths, found, outlined)
+
+
+def _share_within(shape: Shape, ground: Any) -> float:
+    # Against a "crowd", the overlap is divided by the first mask's area alone.
+    return float(coco_mask.iou([shape.mask], [ground], [1])[0, 0])
 
 
 def _found_shape(landslide: Landslide, shape: tuple[int, int]) -> Shape:

@@ -1,10 +1,13 @@
 """Labels as pictures, in which one 8-connected region is one landslide."""
 
+import json
 from functools import partial
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field, TypeAdapter
 
 from scarpwatch.errors import DatasetError
 from scarpwatch.imagery.window import Window
@@ -18,23 +21,48 @@ from scarpwatch.labelled import (
     read_each,
     read_picture,
 )
+from scarpwatch.limits import MAX_PIXEL_SIZE_M, MIN_PIXEL_SIZE_M
 
 # Soft edges give a mask more values than this; classes, ids and a no-data value give fewer.
 FEW_VALUES = 8
+_PIXEL_SIZES = TypeAdapter(
+    dict[str, Annotated[float, Field(ge=MIN_PIXEL_SIZE_M, le=MAX_PIXEL_SIZE_M)]]
+)
 
 
-def pair_with_masks(images: list[Path], folder: Path) -> list[LabelledImage]:
-    masks = {mask.stem: mask for mask in files_in(folder, IMAGE_SUFFIXES)}
+def pair_with_masks(images: list[Path], folder: Path, ignore_folder: Path) -> list[LabelledImage]:
+    masks, ignored = (
+        {mask.stem: mask for mask in files_in(each, IMAGE_SUFFIXES)}
+        for each in (folder, ignore_folder)
+    )
+    sizes = _read_pixel_sizes(folder.with_name("pixel_sizes.json"))
 
     def pair(image: Path) -> LabelledImage:
-        if image.stem not in masks:
+        name = image.stem
+        if name not in masks:
             raise DatasetError(
-                f"{image} has no mask {folder / image.stem}.png. "
+                f"{image} has no mask {folder / name}.png. "
                 "Give a background image an all-black mask."
             )
-        return LabelledImage(image, partial(_read_regions, masks[image.stem]))
+        return LabelledImage(
+            image,
+            partial(_read_regions, masks[name]),
+            sizes.get(name),
+            partial(_read_mask, ignored[name]) if name in ignored else None,
+        )
 
     return read_each(images, pair)
+
+
+def _read_pixel_sizes(path: Path) -> dict[str, float]:
+    if not path.exists():
+        return {}
+    try:
+        return _PIXEL_SIZES.validate_python(json.loads(path.read_bytes()))
+    except ValueError as error:
+        raise DatasetError(
+            f'{path} must give each image its pixel size in metres, as in {{"NAME": 0.8}}.'
+        ) from error
 
 
 def _read_regions(path: Path, shape: Shape) -> list[Region]:

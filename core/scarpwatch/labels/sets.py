@@ -70,7 +70,7 @@ def _labelled_images(folder: Path) -> list[LabelledImage]:
     if not images:
         raise DatasetError(f"{home} holds no PNG, JPEG or TIFF images.")
     if _beside(home, "masks").is_dir():
-        return pair_with_masks(images, _beside(home, "masks"))
+        return pair_with_masks(images, _beside(home, "masks"), _beside(home, "ignore"))
     labels = _beside(home, "labels")
     if labels.is_dir() and label_files(labels):
         return pair_with_text(images, labels)

@@ -29,16 +29,17 @@ def scarpnet_loss(probability: Tensor, score: Tensor, box: Tensor, batch: Batch)
     iou, generalised = box_overlap(predicted, batch.boxes[owner[positive] - 1])
 
     target = torch.zeros_like(score).masked_scatter(positive, 0.6 + 0.4 * iou.detach())
-    cell_weight = torch.ones_like(score).masked_scatter(positive, weight)
+    cell_weight = batch.counted(CELL).masked_scatter(positive, weight)
     focal = (score.sigmoid() - target).square() * functional.binary_cross_entropy_with_logits(
         score, target, reduction="none"
     )
-    soft = probability.sigmoid()
+    counted = batch.counted(CELL // 2)
+    soft = probability.sigmoid() * counted
     return Loss(
         terms={
             "score": 3 * (focal * cell_weight).sum() / total,
             "box": ((1 - generalised) * weight).sum() / total,
-            "pixel": 3 * functional.binary_cross_entropy_with_logits(probability, cover),
+            "pixel": 3 * functional.binary_cross_entropy_with_logits(probability, cover, counted),
             "dice": 1 - (2 * (soft * cover).sum() + 1) / (soft.sum() + cover.sum() + 1),
         },
         false_alarms=score.detach().sigmoid() * ~positive,

@@ -43,7 +43,9 @@ class Distillation(nn.Module):
             for adapt, learner, lesson in zip(self.adapters, learners, lessons, strict=True)
         ]
         cover = functional.avg_pool2d((batch.instances > 0).float()[:, None], 8)
-        target = 0.6 * cover + 0.4 * functional.avg_pool2d(probability, 2)
+        target = torch.lerp(
+            functional.avg_pool2d(probability, 2), cover, 0.6 * batch.counted(8)[:, None]
+        )
         drawn = self.map(features.levels[0]).float()
         return {
             "taught features": FEATURE_WEIGHT * torch.stack(errors).sum(),

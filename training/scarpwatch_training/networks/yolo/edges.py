@@ -21,7 +21,9 @@ class EdgeLoss(nn.Module):
         edges = selected_edges(batch)
         losses = [
             functional.binary_cross_entropy_with_logits(
-                read(stage).float(), functional.adaptive_max_pool2d(edges, stage.shape[2:])
+                read(stage).float(),
+                functional.adaptive_max_pool2d(edges, stage.shape[2:]),
+                batch.counted(edges.shape[-1] // stage.shape[-1])[:, None],
             )
             for read, stage in zip(self.readers, stages, strict=False)
         ]

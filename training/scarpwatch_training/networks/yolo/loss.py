@@ -8,7 +8,7 @@ from scarpwatch_training.batches import Batch
 from scarpwatch_training.config import BoxLoss
 from scarpwatch_training.networks.yolo.assignment import Assignment, assign
 from scarpwatch_training.networks.yolo.box_losses import box_loss, distribution_focal_loss
-from scarpwatch_training.networks.yolo.head import MASK_STRIDE, Predictions
+from scarpwatch_training.networks.yolo.head import MASK_STRIDE, STRIDES, Predictions
 
 
 def detection_losses(
@@ -25,9 +25,11 @@ def detection_losses(
     centres = predicted.centres.T[anchor]
     reach = torch.cat([centres - true[:, :2], true[:, 2:] - centres], dim=1)
     sides = predicted.sides[image, :, :, anchor]
+    counted = torch.cat([batch.counted(stride).flatten(1) for stride in STRIDES], dim=1)
+    counted = counted.index_put((image, anchor), counted.new_ones(()))
     sums = {
         "class": functional.binary_cross_entropy_with_logits(
-            predicted.logits, target, reduction="none"
+            predicted.logits, target, counted, reduction="none"
         ),
         "box": quality * box_loss(kind, boxes[image, anchor], true, batch.images.shape[-1]),
         "dfl": quality * distribution_focal_loss(sides, reach / predicted.strides[anchor, None]),
@@ -40,6 +42,7 @@ def mask_loss(
 ) -> Tensor:
     """The mean BCE inside each positive anchor's true box. `images` are the rows given."""
     cells = torch.arange(prototypes.shape[-1], device=prototypes.device) * MASK_STRIDE
+    counted = batch.counted(MASK_STRIDE)
     losses = []
     for image, weights, basis in zip(images, coefficients, prototypes, strict=True):
         here = chosen.image == image
@@ -52,5 +55,5 @@ def mask_loss(
         inside = down[:, :, None] & across[:, None]
         logits = (weights[chosen.anchor[here]] @ basis.flatten(1)).float().view_as(cover)
         errors = functional.binary_cross_entropy_with_logits(logits, cover, reduction="none")
-        losses.append((errors * inside).sum((1, 2)) / inside.sum((1, 2)))
+        losses.append((errors * inside * counted[image]).sum((1, 2)) / inside.sum((1, 2)))
     return torch.cat(losses).mean()
