@@ -3,6 +3,7 @@ import re
 
 import numpy as np
 import pytest
+import shapely
 from affine import Affine
 from playwright.sync_api import expect
 
@@ -116,6 +117,15 @@ def test_change_swipe_terrain_and_exposure(visit, north, tmp_path):
     page.keyboard.press("j")
     expect(page.locator("#detail")).to_contain_text("45° slope, faces W (270°)")
     expect(page.locator("#detail")).to_contain_text(re.compile(r"Upper village, .*m away"))
+
+
+def test_a_job_with_a_large_area_of_interest_opens(visit, north, tmp_path):
+    circle = shapely.Point(105.2, 27.3).buffer(0.1, quad_segs=2000)
+    job = run_job(north, tmp_path, aoi=shapely.to_geojson(circle))
+    assert north.get(f"/v1/jobs/{job}/results").text.index('"warnings"') > 1 << 16
+    user = visit(job)
+    user.shows(6)
+    expect(user.page.locator(".summary")).to_contain_text("100%")
 
 
 def test_a_scene_with_none_says_how_much_was_analysed(visit, north, tmp_path):

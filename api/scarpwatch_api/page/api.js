@@ -26,8 +26,14 @@ export function causeIn(problem) {
   }
 }
 
-export async function call(path, { method = "GET", json, seconds = 120 } = {}) {
+export async function call(path, options) {
+  const text = await callForText(path, options);
+  return text ? JSON.parse(text) : null;
+}
+
+export async function callForText(path, { method = "GET", json, range, seconds = 120 } = {}) {
   const headers = { Authorization: `Bearer ${session.key}` };
+  if (range) headers.Range = `bytes=${range}`;
   if (json) headers["Content-Type"] = "application/json";
   let response, text;
   try {
@@ -45,7 +51,7 @@ export async function call(path, { method = "GET", json, seconds = 120 } = {}) {
   }
   if (response.status === 401) session.onRefused();
   if (!response.ok) throw new ApiError(response.status, text);
-  return text ? JSON.parse(text) : null;
+  return text;
 }
 
 /** As `call`, with the progress of the body's bytes, which fetch does not report. */

@@ -1,7 +1,7 @@
 // A successful job's map, list and tabs, tied together.
 
 import { fromAddress, setInAddress } from "./address.js";
-import { call, can, jobPath } from "./api.js";
+import { call, callForText, can, jobPath } from "./api.js";
 import { showDeliveries } from "./deliveries.js";
 import { startDetail } from "./detail.js";
 import { byId, el, fill } from "./dom.js";
@@ -22,21 +22,33 @@ import { startTable } from "./table.js";
 import { requestTiles, startTiles } from "./tiles.js";
 
 const ADDRESS_DELAY_MS = 300;
+const FACTS_BYTES = 65_535;
 
 export async function loadResults(job) {
   await savesSettled();
   const [result, { landslides }, tiles] = await Promise.all([
-    call(`${jobPath(job.id)}/results`),
+    loadFacts(job),
     call(`${jobPath(job.id)}/landslides`),
     requestTiles(job),
   ]);
   return { job, result, tiles, landslides: new Landslides(job, landslides) };
 }
 
+/** `result.json` up to its detections, which come last, are most of it, and are fetched anyway. */
+async function loadFacts(job) {
+  const path = `${jobPath(job.id)}/results/result.json`;
+  const start = await callForText(path, { range: `0-${FACTS_BYTES}` });
+  try {
+    return JSON.parse(`${start.split(',"detections":[')[0]}}`);
+  } catch {
+    return call(path); // A large area of interest comes before them.
+  }
+}
+
 export function showResults({ job, result, tiles, landslides }, head, body, signal) {
   fill(body, byId("results").content.cloneNode(true));
   body.classList.add("results");
-  head.append(summary(result));
+  head.append(summary(job, result, landslides));
   if (result.warnings.length) head.after(warnings(result.warnings));
 
   startTabs({
@@ -60,14 +72,14 @@ export function showResults({ job, result, tiles, landslides }, head, body, sign
   speak(`${format.jobName(job)}: ${format.counted(landslides.all.length, "landslide")}`);
 }
 
-function summary(result) {
+function summary(job, result, landslides) {
   const figure = (value, name) => el("div", {}, el("dt", {}, name), el("dd", {}, value));
-  const having = (change) => result.detections.filter((each) => each.change === change).length;
+  const having = (change) => landslides.all.filter((each) => each.change === change).length;
   const compared = having("new") + having("grown") + having("unchanged") > 0;
   return el(
     "dl.summary",
     {},
-    figure(format.count(result.detections.length), "detected"),
+    figure(format.count(job.detection_count), "detected"),
     compared && figure(format.count(having("new")), "new"),
     having("grown") > 0 && figure(format.count(having("grown")), "grown"),
     having("unknown") > 0 && figure(format.count(having("unknown")), "not compared"),
