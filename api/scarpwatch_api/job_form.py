@@ -8,7 +8,7 @@ from starlette.concurrency import run_in_threadpool
 from scarpwatch.errors import InvalidOptionError, UnreadableImageError
 from scarpwatch.jobs.backend import Backend
 from scarpwatch.jobs.errors import ConflictError
-from scarpwatch.jobs.records import ASSETS, CLOUD_MASK, DEM, SCENE, Submission
+from scarpwatch.jobs.intake import ASSETS, CLOUD_MASK, DEM, SCENE, Submission
 from scarpwatch.limits import MAX_AOI_BYTES
 from scarpwatch.options import JobOptions, parse_options
 from scarpwatch.storage.parts import PartedFile
@@ -87,12 +87,22 @@ class JobForm:
             inputs[SCENE], filename = upload.file, upload.filename
         options = parse_options(**texts)
         model = self._backend.catalogue.pin(options.model)
+        if options.tile_size or options.tile_overlap:
+            self._check_tiling(model)
         return Submission(inputs, filename, options, model, idempotency_key)
 
     def discard(self) -> None:
         """Erase the files that came with this request, unless a job has taken them."""
         if self._files:
             self._backend.loose.discard(writer.file.folder for writer in self._files.values())
+
+    def _check_tiling(self, model: str) -> None:
+        with self._backend.catalogue.open(model) as bundle:
+            if bundle.manifest.output == "dense":
+                raise InvalidOptionError(
+                    f"{bundle.manifest.name} plans its own windows, so leave out tile_size and "
+                    "tile_overlap. They are for detectors such as yolo11-safm and mpes-yolo."
+                )
 
     async def _start(self, part: PartStart) -> None:
         if part.name not in _FIELDS:

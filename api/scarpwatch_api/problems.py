@@ -15,6 +15,7 @@ from starlette.requests import ClientDisconnect
 from scarpwatch.errors import ScarpwatchError, UnreadableImageError
 from scarpwatch.jobs.errors import ConflictError, NotFoundError, QueueFullError
 from scarpwatch.outage import OutageError
+from scarpwatch.plain_text import as_text
 from scarpwatch.storage.base import LostFileError
 from scarpwatch.tiles.tokens import RefusedTokenError
 
@@ -53,7 +54,7 @@ def documented(*statuses: int | str) -> dict[int | str, dict[str, Any]]:
 def problem(
     status: int, detail: str, headers: Mapping[str, str] | None = None, **members: object
 ) -> JSONResponse:
-    document = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
+    document = Problem(title=HTTPStatus(status).phrase, status=status, detail=as_text(detail))
     response = JSONResponse(document.model_dump() | members, status, headers, MEDIA_TYPE)
     if status in _RETRY_AFTER_SECONDS:
         response.headers.setdefault("Retry-After", str(_RETRY_AFTER_SECONDS[status]))

@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator
 from fastapi import HTTPException, Request
 from starlette.concurrency import run_in_threadpool
 
-from scarpwatch.exposure import check_assets
 from scarpwatch.imagery.formats import HEAD_BYTES, identify
+from scarpwatch.late_imports import importing
 from scarpwatch.limits import MAX_ASSETS_BYTES
 from scarpwatch.storage.base import Storage
 from scarpwatch.storage.parts import PART_BYTES, PartedFile
@@ -89,13 +89,15 @@ class AssetsWriter(FileWriter):
 
     @property
     def full(self) -> bool:
-        return False
+        """Then the check refuses it for its size."""
+        return self.size > MAX_ASSETS_BYTES
 
-    def write(self, chunk: bytes) -> None:
-        super().write(chunk)
-        if self.size > MAX_ASSETS_BYTES:
-            check_assets(bytes(self._buffer))
+    async def flush(self) -> None:
+        await run_in_threadpool(self._check)
+        await super().flush()
 
-    async def finish(self) -> None:
-        await run_in_threadpool(check_assets, bytes(self._buffer))
-        await super().finish()
+    def _check(self) -> None:
+        with importing:
+            from scarpwatch.exposure import check_assets
+
+        check_assets(bytes(self._buffer))

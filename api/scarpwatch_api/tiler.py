@@ -1,6 +1,5 @@
 """Tile work, on threads of its own so that a map being dragged holds up no other call."""
 
-import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +8,7 @@ from fastapi import Depends, HTTPException, Request, Response
 
 from scarpwatch.jobs.backend import Backend
 from scarpwatch.keys import Keyring
+from scarpwatch.late_imports import importing
 from scarpwatch.tiles.tokens import TileTokens
 
 if TYPE_CHECKING:
@@ -24,12 +24,12 @@ class Tiler:
         self._backend = backend
         self._turns = Semaphore(THREADS)
         self._atlas: Atlas | None = None
-        self._loading = threading.Lock()
 
     @property
     def atlas(self) -> "Atlas":
-        """Imported on first use: the raster libraries would slow every start."""
-        with self._loading:
+        if self._atlas:
+            return self._atlas
+        with importing:
             from scarpwatch.tiles.atlas import Atlas
 
             self._atlas = self._atlas or Atlas(self._backend)

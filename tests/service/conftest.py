@@ -1,6 +1,8 @@
 import pytest
+from typer.testing import CliRunner
 
 from scarpwatch import Client
+from scarpwatch.cli import app
 from scarpwatch.sample import draw_sample, write_sample
 from stack.deployed import Deployed
 from stack.service import Embedded
@@ -42,6 +44,17 @@ def desk(request, tmp_path_factory):
         settings = own_database_and_bucket(request.getfixturevalue("deployed"))
     with open_desk(tmp_path_factory.mktemp("desk"), **settings) as desk:
         yield desk
+
+
+@pytest.fixture
+def command(desk):
+    def run(*words, status=0):
+        environment = {"SCARPWATCH_URL": desk.url, "SCARPWATCH_API_KEY": KEYS["north"]}
+        ran = CliRunner().invoke(app, list(map(str, words)), env=environment)
+        assert ran.exit_code == status, (ran.output, ran.exception)
+        return ran.output + str(ran.exception or "")
+
+    return run
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 import pytest
 
+from scarpwatch.jobs.views import Lane
 from stack.process import wait_for
 from tests.service.support import (
     KEYS,
@@ -141,3 +142,17 @@ def test_an_owners_keys_share_jobs_within_their_roles(service, north, chip):
             assert reader.get(f"/v1/jobs/{job_id}/results").status_code == 200
             assert_problem(reader.post(f"/v1/jobs/{job_id}/cancel"), 403, "submit")
             assert_problem(reader.delete(f"/v1/jobs/{job_id}"), 403)
+
+
+@pytest.mark.parametrize("field", [{"tile_size": 256}, {"tile_overlap": 0.5}])
+def test_tiling_is_refused_at_once_for_a_model_that_plans_its_own(desk, chip, field):
+    assert_problem(desk.send_image(chip, **field), 422, "plans its own windows")
+    desk.delete(f"/v1/jobs/{desk.accept(chip, model='yolo11-safm', **field)}")
+
+
+def test_a_jobs_error_cannot_steer_a_terminal(desk, chip):
+    desk.work()
+    job = desk.accept(chip)
+    leases = desk.backend.leases
+    leases.fail(leases.claim("worker", Lane.SMALL), "It holds \x1b[2J\0\udcff.png")
+    assert desk.job(job)["error"] == "It holds \ufffd[2J\ufffd\ufffd.png"

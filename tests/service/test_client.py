@@ -27,6 +27,13 @@ def test_importing_the_command_line_loads_no_service_library():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 
 
+def test_the_gateway_starts_with_no_raster_library():
+    heavy = {"cv2", "pyogrio", "pyproj", "rasterio", "rio_tiler"}
+    modules = "sys, scarpwatch_api.server, scarpwatch.jobs.upkeep"
+    code = f"import {modules}; print(sorted({heavy} & sys.modules.keys()))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
 def test_from_submit_to_delete(client, geotiff, tmp_path):
     everywhere = {"type": "Polygon", "coordinates": [[[100, 20], [110, 20], [105, 35], [100, 20]]]}
     job = client.submit(geotiff, heatmap=False, aoi=everywhere, acquired_at="2024-05-01")
@@ -38,6 +45,8 @@ def test_from_submit_to_delete(client, geotiff, tmp_path):
     assert options.aoi["type"] == "Polygon"
     saved = client.download(job.id, tmp_path / "out")
     assert sorted(saved) == sorted((tmp_path / "out").iterdir())
+    assert not any(path.name.startswith("display") for path in saved)
+    saved = client.download(job.id, tmp_path / "out", display=True)
     assert [path.stat().st_size for path in saved] == [product.size for product in job.products]
     assert list(client.jobs(since=job.created_at, bbox=job.bbox)) == [job]
     assert job.model in {f"{model.name}:{model.version}" for model in client.models()}

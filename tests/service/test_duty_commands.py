@@ -4,23 +4,10 @@ import json
 
 import httpx
 import pytest
-from typer.testing import CliRunner
 
 from scarpwatch import Client
-from scarpwatch.cli import app
 from tests.service.desk import FRESH, QUARRY, SLIDE, polygon, scene_with
 from tests.service.support import KEYS
-
-
-@pytest.fixture
-def command(desk):
-    def run(*words, status=0):
-        environment = {"SCARPWATCH_URL": desk.url, "SCARPWATCH_API_KEY": KEYS["north"]}
-        ran = CliRunner().invoke(app, list(map(str, words)), env=environment)
-        assert ran.exit_code == status, (ran.output, ran.exception)
-        return ran.output + str(ran.exception or "")
-
-    return run
 
 
 def test_the_commands_of_a_review(desk, command, site, tmp_path):

@@ -145,6 +145,31 @@ def test_growth_under_cloud_ends_a_rejection_too(desk, site):
     assert (desk.at(job, QUARRY)["change"], desk.state(job, QUARRY)) == ("unknown", "unreviewed")
 
 
+@pytest.mark.parametrize("regrown", [True, False])
+def test_a_rejection_hides_no_fresh_slip_that_follows_a_gap(desk, site, regrown):
+    desk.judge(desk.detect(scene_with(QUARRY, SLIDE), site=site), QUARRY, "rejected")
+    if regrown:
+        desk.detect(scene_with(SLIDE), site=site)
+    desk.detect(scene_with(SLIDE), cloud_over(QUARRY), site=site)
+    slip = QUARRY if regrown else (30, 30, 60, 60)
+    for change in "unknown", "unchanged":
+        job = desk.detect(scene_with(slip, SLIDE), site=site)
+        assert (desk.at(job, slip)["change"], desk.state(job, slip)) == (change, "unreviewed")
+
+
+@pytest.mark.parametrize("gap", [True, False])
+def test_correcting_an_outline_does_not_reject_the_landslide_for_good(desk, site, gap):
+    scene = scene_with(QUARRY, SLIDE)
+    first = desk.detect(scene, site=site)
+    for scar in QUARRY, SLIDE:
+        desk.judge(first, scar, "rejected")
+    desk.draw(first, (25, 25, 80, 80))
+    if gap:
+        desk.detect(scene, cloud_over(QUARRY), site=site)
+    job = desk.detect(scene, site=site)
+    assert [desk.state(job, scar) for scar in (QUARRY, SLIDE)] == ["unreviewed", "rejected"]
+
+
 def test_a_late_verdict_reaches_the_passes_that_have_run(desk, site):
     scars = QUARRY, QUARRY, QUARRY, QUARRY, (20, 20, 120, 80)
     passes = [desk.detect(scene_with(scar), site=site) for scar in scars]

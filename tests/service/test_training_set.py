@@ -10,7 +10,7 @@ from scarpwatch.reviews import chips
 from scarpwatch.reviews.views import Review, ReviewedLandslide
 from tests.core.ground import draw
 from tests.service.desk import FRESH, QUARRY, SLIDE, geotiff_of, polygon, scene_with
-from tests.service.support import KEYS, assert_problem
+from tests.service.support import KEYS, assert_problem, column_of, encode
 
 
 def export(desk, folder, **selection):
@@ -64,6 +64,33 @@ def test_a_chip_holds_the_whole_landslide_in_place(desk, tmp_path, monkeypatch, 
     assert mask.shape == (-(-557 // shrink),) * 2
     assert np.array_equal(mask > 0, image[..., 0] > image[..., 1])
     assert list(sizes.values()) == [pytest.approx(shrink, abs=0.01)]
+
+
+def test_a_job_that_lost_its_files_does_not_stop_the_export(desk, tmp_path):
+    jobs = [desk.detect(scene_with(QUARRY)) for _ in range(2)]
+    for job in jobs:
+        desk.judge(job, QUARRY, "confirmed")
+    desk.backend.storage.erase(column_of(desk.backend, jobs[1], "products_folder"))
+    summary, _, _ = export(desk, tmp_path, jobs=jobs)
+    assert (summary["chips"], summary["positives"]) == (1, 1)
+    assert jobs[1] in summary["warnings"][0]
+    desk.delete(f"/v1/jobs/{jobs[1]}")
+
+
+def test_reviews_become_a_model_by_the_documented_commands(desk, command, tmp_path):
+    pytest.importorskip("torch", reason="needs the train extra")
+    scenes = scene_with(QUARRY, SLIDE), encode(draw([QUARRY, SLIDE], 300, 200))
+    mapped, plain = map(desk.detect, scenes)
+    for job in mapped, plain:
+        desk.judge(job, QUARRY, "rejected")
+        desk.judge(job, SLIDE, "confirmed")
+    labelled, run = tmp_path / "reviewed", tmp_path / "run"
+    said = command("training-set", "--job", mapped, "--job", plain, "--out", labelled)
+    assert f"Job {plain} has no pixel size" in said
+    brief = ["--epochs", 0.1, "--crop", 64, "--batch-size", 2]
+    command("train", labelled, "--init", "scarpnet", "--out", run, *brief)
+    flags = ["--name", "reviewed", "--confidence", 0.5, "--out", tmp_path / "models"]
+    assert "reviewed:1" in command("export", run, *flags)
 
 
 def test_a_box_is_no_mask_and_a_rim_spares_its_neighbour():

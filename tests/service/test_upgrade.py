@@ -4,19 +4,43 @@ import zipfile
 from pathlib import Path
 
 import pytest
+import sqlalchemy as sa
+from alembic import command, config
 
 from scarpwatch import Client
-from tests.service.desk import open_desk, scene_with
+from tests.service.desk import open_desk, own_database_and_bucket, scene_with
 from tests.service.support import KEYS, assert_problem
 
 SCAR, MISSED, FRESH = (30, 40, 90, 100), (130, 20, 170, 60), (120, 100, 180, 140)
 
 
-@pytest.fixture
-def old(tmp_path):
+def moved_to_postgres(sqlite_file, url):
+    """The same rows, in the schema of that commit."""
+    source = sa.create_engine(f"sqlite:///{sqlite_file}")
+    target = sa.create_engine(sa.make_url(url).set(drivername="postgresql+psycopg"))
+    setup = config.Config()
+    setup.set_main_option("script_location", "scarpwatch.jobs:migrations")
+    with source.connect() as reading, target.begin() as writing:
+        setup.attributes["connection"] = writing
+        command.upgrade(setup, "0001")
+        writing.exec_driver_sql("SET LOCAL TIME ZONE UTC")
+        jobs = sa.Table("jobs", sa.MetaData(), autoload_with=reading)
+        writing.execute(jobs.insert(), [row._asdict() for row in reading.execute(jobs.select())])
+    for engine in source, target:
+        engine.dispose()
+    sqlite_file.unlink()
+    return {"database_url": url}
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def old(request, tmp_path):
     with zipfile.ZipFile(Path(__file__).parent / "data/schema-0001.zip") as archive:
         archive.extractall(tmp_path)
-    with open_desk(tmp_path) as desk:
+    settings = {}
+    if request.param == "postgres":
+        url = own_database_and_bucket(request.getfixturevalue("deployed"))["database_url"]
+        settings = moved_to_postgres(tmp_path / "jobs.sqlite3", url)
+    with open_desk(tmp_path, **settings) as desk:
         yield desk
 
 
@@ -31,6 +55,7 @@ def test_old_jobs_are_listed_downloaded_and_run(old, tmp_path):
                 x.name: x.read_bytes() for x in stored.iterdir()
             }
             assert client.result(job).detections[0].change is None
+            assert "1 possible landslide" in client.cap(job)
         repeat = client.submit(tmp_path / "mapped.tif", confidence=0.4, idempotency_key="mapped")
     assert repeat.id == ended[-1]
     old.work()

@@ -1,15 +1,18 @@
 """Fetching the earlier jobs that a job is compared with."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from scarpwatch.errors import InvalidOptionError
 from scarpwatch.jobs.backend import Backend
 from scarpwatch.jobs.comparison import Comparison, plan_comparison, standing_drawings
 from scarpwatch.jobs.leases import Claim
 from scarpwatch.jobs.records import Record
 from scarpwatch.products.result import Result
-from scarpwatch.products.stored import baseline_products
+from scarpwatch.products.stored import StoredJob, baseline_products
+from scarpwatch.reviews.doubts import doubted_after_gap, redrawn_in
 from scarpwatch.reviews.files import fetch_products
 from scarpwatch.storage.base import LostFileError
 from scarpwatch_worker.lease import Lease, LeaseLostError
@@ -28,7 +31,11 @@ class Baselines:
         lost: set[str] = set()
         while plan := plan_comparison(self.backend.database, self.claim, lost):
             needed = filter(None, [plan.baseline, *plan.lenders])
-            if not (missing := {job.id for job in needed if not self._fetch(job, plan)}):
+            if not (
+                missing := {
+                    job.id for job in needed if not self._fetch(job, job is not plan.baseline)
+                }
+            ):
                 return plan
             lost |= missing
         raise LeaseLostError
@@ -37,11 +44,30 @@ class Baselines:
         earlier = [plan.baseline, *plan.lenders] if plan.baseline or plan.lenders else []
         return [self.scratch / job.id if job else None for job in earlier]
 
-    def _fetch(self, job: Record, plan: Comparison) -> bool:
-        folder = self.scratch / job.id
-        names = baseline_products(job.product_sizes, only_ids=job is not plan.baseline)
+    def doubted(self, plan: Comparison, products: Path) -> set[int]:
+        """The landslides in `products` that must inherit no review."""
+        if not (plan.baseline or plan.recent):
+            return set()
+        now = StoredJob(products)
+        found = doubted_after_gap(now, plan.first_site_id, self._open(plan.recent))
+        if plan.baseline and now.result.baseline:
+            redrawn = redrawn_in(StoredJob(self.scratch / plan.baseline.id))
+            found |= {each.id for each in now.result.detections if each.baseline_id in redrawn}
+        return found
+
+    def _open(self, passes: list[Record]) -> Iterator[StoredJob]:
+        for job in passes:
+            with suppress(InvalidOptionError):  # A damaged pass fails no later one.
+                if self._fetch(job, only_ids=True):
+                    yield StoredJob(self.scratch / job.id)
+
+    def _fetch(self, job: Record, only_ids: bool) -> bool:
+        storage, folder = self.backend.storage, self.scratch / job.id
+        names = baseline_products(job.product_sizes, only_ids=only_ids)
         try:
-            fetch_products(self.backend.storage, job, names, folder, lambda: self.lease.report(0))
+            fetch_products(
+                storage, job.products_folder, names, folder, lambda: self.lease.report(0)
+            )
         except LostFileError:
             if self.healthy():
                 return False

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from scarpwatch.jobs.backend import Backend
+from scarpwatch.jobs.intake import ASSETS, CLOUD_MASK, DEM, SCENE
 from scarpwatch.jobs.leases import Claim
-from scarpwatch.jobs.records import ASSETS, CLOUD_MASK, DEM, SCENE
 from scarpwatch.options import parse_options
 from scarpwatch.outage import OutageError
 from scarpwatch.pipeline import detect_file
@@ -65,7 +65,8 @@ class Attempt:
                 result.warnings += plan.warnings
                 (products / "result.json").write_text(result.model_dump_json(), "utf-8")
             compared_with = plan.baseline.id if plan.baseline and result.baseline else None
-            self._publish(result, products, compared_with)
+            doubted = self.patiently(partial(earlier.doubted, plan, products))
+            self._publish(result, products, compared_with, doubted)
 
     def patiently(self, step: Callable[[], T]) -> T:
         """Outlast an outage, keeping the work done so far.
@@ -102,7 +103,9 @@ class Attempt:
                 copy.write(chunk)
                 self._lease.report(0)
 
-    def _publish(self, result: Result, products: Path, baseline: str | None) -> None:
+    def _publish(
+        self, result: Result, products: Path, baseline: str | None, doubted: set[int]
+    ) -> None:
         """Each attempt writes its own folder. One commit then makes it the job's, or it goes."""
         backend, claim = self._backend, self._claim
         sizes = {path.name: path.stat().st_size for path in sorted(products.iterdir())}
@@ -112,7 +115,9 @@ class Attempt:
             with ThreadPoolExecutor(4) as pool:
                 steps = [partial(self._store, path, folder) for path in products.iterdir()]
                 list(pool.map(self.patiently, steps))
-            succeed = partial(backend.leases.succeed, claim, result, folder, sizes, baseline)
+            succeed = partial(
+                backend.leases.succeed, claim, result, folder, sizes, baseline, doubted
+            )
             if not self.patiently(succeed):
                 raise LeaseLostError
         except Exception:

@@ -4,11 +4,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from scarpwatch.alerts.cap import cap_message
 from scarpwatch.alerts.log import DeliverySearch, find_deliveries
 from scarpwatch.alerts.views import DeliveryPage
-from scarpwatch.jobs.views import Link
+from scarpwatch.late_imports import importing
 from scarpwatch_api.context import Parts, Reader
+from scarpwatch_api.paging import paged
 from scarpwatch_api.problems import documented
 
 router = APIRouter(prefix="/v1", tags=["alerts"])
@@ -22,6 +22,9 @@ _CAP = "application/cap+xml"
 )
 def get_cap_message(id: str, caller: Reader, gateway: Parts) -> Response:
     """CAP 1.2. It is a `Draft` until a person confirms a landslide."""
+    with importing:
+        from scarpwatch.alerts.cap import cap_message
+
     headers = {
         "Cache-Control": "no-store",
         "Content-Disposition": 'inline; filename="cap.xml"',
@@ -36,8 +39,5 @@ def list_deliveries(
 ) -> DeliveryPage:
     """Events for the webhook endpoints that the operator has configured for this owner."""
     found = find_deliveries(gateway.backend.database, caller.owner, search, search.limit + 1)
-    page, links = found[: search.limit], []
-    if len(found) > len(page):
-        url = request.url.include_query_params(cursor=page[-1].id)
-        links.append(Link(rel="next", href=f"{url.path}?{url.query}"))
+    page, links = paged(request, found, search.limit, lambda last: last.id)
     return DeliveryPage(deliveries=page, links=links)

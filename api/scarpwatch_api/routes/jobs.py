@@ -11,6 +11,7 @@ from scarpwatch.jobs.search import Search, box_of, cursor_after
 from scarpwatch.jobs.views import UNFINISHED, Job, JobPage, Lane, Link, Product, Status
 from scarpwatch_api.context import Parts, Reader, Submitter
 from scarpwatch_api.job_form import JobForm, form_schema
+from scarpwatch_api.paging import paged
 from scarpwatch_api.problems import documented
 from scarpwatch_api.waiting import MAX_WAIT_SECONDS, preferred_wait
 
@@ -45,13 +46,13 @@ async def create_job(
     prefer: Prefer = None,
 ) -> Job:
     """Once this answers 202, the job and its files are stored and it will be run."""
-    records = gateway.backend.records
-    await run_in_threadpool(records.check_room, caller, idempotency_key)
+    intake = gateway.backend.intake
+    await run_in_threadpool(intake.check_room, caller, idempotency_key)
     form, is_new = JobForm(gateway.backend), False
     try:
         await form.read(request)
         submission = await run_in_threadpool(form.submission, caller.owner, idempotency_key)
-        job, is_new = await run_in_threadpool(records.create, caller, submission)
+        job, is_new = await run_in_threadpool(intake.create, caller, submission)
     finally:
         if not is_new:
             await run_in_threadpool(form.discard)
@@ -69,12 +70,7 @@ def list_jobs(
     request: Request, caller: Reader, gateway: Parts, search: Annotated[Search, Query()]
 ) -> JobPage:
     found = gateway.backend.records.find(caller.owner, search, search.limit + 1)
-    page, links = found[: search.limit], []
-    if len(found) > len(page):
-        url = request.url.include_query_params(
-            cursor=cursor_after(page[-1].created_at, page[-1].id)
-        )
-        links.append(Link(rel="next", href=f"{router.prefix}?{url.query}"))
+    page, links = paged(request, found, search.limit, lambda x: cursor_after(x.created_at, x.id))
     return JobPage(jobs=list(map(_shown, page)), links=links)
 
 

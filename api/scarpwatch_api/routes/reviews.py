@@ -8,7 +8,7 @@ from starlette.concurrency import run_in_threadpool
 
 from scarpwatch.errors import InvalidOptionError
 from scarpwatch.options import describe_invalid
-from scarpwatch.reviews.reading import history_of, reviewed_landslides
+from scarpwatch.reviews.reading import history_of, landslides_of
 from scarpwatch.reviews.views import Drawing, History, LandslideList, ReviewedLandslide, Verdict
 from scarpwatch.reviews.writing import draw, judge
 from scarpwatch_api.context import Parts, Reader, Reviewer
@@ -47,7 +47,8 @@ async def _read(request: Request, model: type[Body]) -> Body:
 @router.get("/landslides", response_model=LandslideList)
 def list_landslides(id: str, caller: Reader, gateway: Parts) -> Response:
     """The model's landslides and the drawn ones, each with its review."""
-    found = LandslideList(landslides=reviewed_landslides(gateway.backend, caller.owner, id))
+    job = gateway.backend.records.successful(caller.owner, id)
+    found = LandslideList(landslides=landslides_of(gateway.backend, job))
     return Response(found.model_dump_json(), media_type="application/json")
 
 

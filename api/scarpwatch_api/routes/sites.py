@@ -8,6 +8,7 @@ from fastapi.responses import JSONResponse, StreamingResponse
 from pydantic import BaseModel, Field
 
 from scarpwatch.jobs.views import SiteList
+from scarpwatch.late_imports import importing
 from scarpwatch.options import Site
 from scarpwatch.reviews.inventory import inventory_of, sites_of
 from scarpwatch_api.context import Parts, Reader
@@ -43,7 +44,8 @@ def get_training_set(
     caller: Reader, gateway: Parts, only: Annotated[Selection, Query()]
 ) -> Response:
     """Chips of the reviewed landslides, for `scarpwatch train`. By default, of every job."""
-    from scarpwatch.reviews.export import training_zip  # Slow to import.
+    with importing:
+        from scarpwatch.reviews.export import training_zip
 
     chunks = training_zip(gateway.backend, caller.owner, only.job, only.site)
     headers = {"Content-Disposition": 'attachment; filename="training-set.zip"'}

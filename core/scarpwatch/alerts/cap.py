@@ -11,8 +11,7 @@ from scarpwatch.alerts.cap_xml import Message, write_cap
 from scarpwatch.alerts.tables import cap_messages
 from scarpwatch.jobs.backend import Backend
 from scarpwatch.jobs.database import now
-from scarpwatch.jobs.records import no_such_job
-from scarpwatch.jobs.tables import jobs
+from scarpwatch.jobs.records import keep_from_erasure
 from scarpwatch.reviews.files import opened
 from scarpwatch.reviews.reading import landslides_of
 from scarpwatch.reviews.tables import reviews
@@ -22,7 +21,7 @@ MAX_REFERENCES = 100
 
 def cap_message(backend: Backend, owner: str, job_id: str) -> bytes:
     job = backend.records.successful(owner, job_id)
-    with opened(backend.storage, job) as stored:
+    with opened(backend.storage, job.products_folder, job.product_sizes) as stored:
         result, place = stored.result, stored.georeference
     newest = sa.select(sa.func.max(reviews.c.id)).where(reviews.c.job_id == job.id)
     while True:
@@ -42,9 +41,7 @@ def cap_message(backend: Backend, owner: str, job_id: str) -> bytes:
 
 def _versions(connection: sa.Connection, job_id: str) -> list[Message]:
     """Newest first. The job can't be erased until the transaction ends."""
-    still_there = sa.select(jobs.c.id).where(jobs.c.id == job_id)
-    if not connection.scalar(still_there.with_for_update(read=True, key_share=True)):
-        raise no_such_job()
+    keep_from_erasure(connection, job_id)
     query = cap_messages.select().filter_by(job_id=job_id).order_by(cap_messages.c.number.desc())
     return list(connection.execute(query.limit(MAX_REFERENCES + 1)))
 

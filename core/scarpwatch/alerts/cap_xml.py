@@ -1,6 +1,5 @@
 """Writing CAP 1.2. Elements come in the order that its schema demands."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 from xml.etree import ElementTree
@@ -8,10 +7,9 @@ from xml.etree import ElementTree
 import sqlalchemy as sa
 
 from scarpwatch.alerts.cap_content import Content, cap_time
+from scarpwatch.plain_text import as_text
 
 NAMESPACE = "urn:oasis:names:tc:emergency:cap:1.2"
-# XML can't hold most of these even escaped, and a terminal obeys the others.
-_NOT_TEXT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 Message = sa.Row[Any]
 
 
@@ -70,4 +68,4 @@ def _identifier(message: Message) -> str:
 def _add(parent: ElementTree.Element, **texts: str) -> None:
     for tag, text in texts.items():
         if text:
-            ElementTree.SubElement(parent, tag).text = _NOT_TEXT.sub("\ufffd", text)
+            ElementTree.SubElement(parent, tag).text = as_text(text)

@@ -5,7 +5,6 @@ import json
 import re
 from typing import Annotated
 
-import httpx
 from pydantic import AfterValidator, BaseModel, Field, SecretStr, ValidationError
 from pydantic_core import ErrorDetails
 
@@ -16,6 +15,8 @@ MAX_ENDPOINTS = 100
 
 
 def _check_url(url: SecretStr) -> SecretStr:
+    import httpx  # Every command reads the settings.
+
     try:
         parts = httpx.URL(url.get_secret_value())
         valid = (

@@ -44,12 +44,13 @@ def download(
     job: JobId,
     out: Annotated[Path, typer.Option(help="The folder for its products.")],
     original: Annotated[bool, typer.Option("--original", help="Without the reviews.")] = False,
+    display: Annotated[bool, typer.Option("--display", help="With the map's rasters.")] = False,
     url: Url = LOCAL,
     key: Key = None,
 ) -> None:
     """Download a job's products, with the reviews as they stand."""
     with connect(url, key) as client:
-        saved = client.download(job, out, original=original)
+        saved = client.download(job, out, original=original, display=display)
     console.out.print(f"{len(saved)} files -> {typer.format_filename(out)}")
 
 

@@ -15,6 +15,7 @@ from scarpwatch.client.duty import DutyCalls, job_address
 from scarpwatch.client.upload import ResumableUpload
 from scarpwatch.jobs.views import Job, JobPage, ModelList, ServedModel
 from scarpwatch.options import parse_options
+from scarpwatch.products.display_names import DISPLAY, DISPLAY_HEAT, DISPLAY_UNANALYSED
 from scarpwatch.products.result import Result
 
 _ONE_REQUEST_BYTES = 1 << 20
@@ -115,14 +116,24 @@ class Client(DutyCalls):
         return Result.model_validate_json(answer.content)
 
     def download(
-        self, job_id: str, folder: str | os.PathLike[str], *, original: bool = False
+        self,
+        job_id: str,
+        folder: str | os.PathLike[str],
+        *,
+        original: bool = False,
+        display: bool = False,
     ) -> list[Path]:
-        """Save a successful job's products in `folder`, with its reviews unless `original`."""
+        """Save a successful job's products in `folder`, with its reviews unless `original`.
+
+        The rasters behind the map tiles are as large as the scene, and come only with `display`.
+        """
         products = self.job(job_id).products
         if not products:
             # Its refusal says why there are none.
             self.result(job_id)
             products = self.job(job_id).products
+        skipped = () if display else (DISPLAY, DISPLAY_HEAT, DISPLAY_UNANALYSED)
+        products = [each for each in products if each.name not in skipped]
         Path(folder).mkdir(parents=True, exist_ok=True)
         query = {"original": True} if original else None
         for product in products:

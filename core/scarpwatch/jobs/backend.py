@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from scarpwatch.errors import InvalidOptionError
 from scarpwatch.jobs.catalogue import Catalogue
 from scarpwatch.jobs.database import Database
+from scarpwatch.jobs.intake import Intake
 from scarpwatch.jobs.leases import Leases
 from scarpwatch.jobs.loose import LooseFolders
 from scarpwatch.jobs.records import JobRecords
@@ -33,7 +34,8 @@ class Backend:
         self.storage = _open_storage(settings)
         lifetime = timedelta(hours=settings.upload_expiry_hours)
         self.loose = LooseFolders(self.database, self.storage, lifetime)
-        self.records = JobRecords(self.database, self.loose, settings)
+        self.intake = Intake(self.database, self.loose, settings)
+        self.records = JobRecords(self.database, self.loose)
         self.leases = Leases(self.database, self.loose, settings)
         self.uploads = Uploads(self.database, self.loose, settings.max_queued_jobs)
         self.roster = Roster(self.database)

@@ -18,12 +18,15 @@ from scarpwatch.reviews.sightings import last_to_see, number_drawn
 
 # Only a pass that last saw some landslide counts, so cloudy ones use none of these.
 MAX_LENDERS = 30
+MAX_RECENT = 100
 
 
 @dataclass
 class Comparison:
     baseline: Record | None = None
     lenders: list[Record] = field(default_factory=list)
+    # The site's latest passes before this one, newest first.
+    recent: list[Record] = field(default_factory=list)
     first_site_id: int = 1
     warnings: list[str] = field(default_factory=list)
 
@@ -81,6 +84,8 @@ def _add_passes(connection: sa.Connection, job: Record, lost: set[str], plan: Co
                 "Every other pass of this site was taken later, so change was not worked out. "
                 "A pass with no acquired_at counts as taken when it was sent."
             )
+    recent = passes.where(jobs.c.taken_at <= job.taken_at).limit(MAX_RECENT)
+    plan.recent = list(connection.execute(recent))
     lenders = passes.where(
         jobs.c.id.in_(last_to_see(job.owner, job.site, *order)),
         jobs.c.id != (plan.baseline.id if plan.baseline else job.id),

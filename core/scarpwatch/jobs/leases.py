@@ -1,6 +1,7 @@
 """Jobs as workers hold them. A write counts only if it comes from the latest claim."""
 
 import logging
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -13,6 +14,7 @@ from scarpwatch.jobs.passes import HAS_ITS_TURN
 from scarpwatch.jobs.search import box_columns
 from scarpwatch.jobs.tables import jobs
 from scarpwatch.jobs.views import Lane, Status
+from scarpwatch.plain_text import as_text
 from scarpwatch.products.result import Result
 from scarpwatch.reviews.inheritance import inherit_reviews
 from scarpwatch.settings import Settings
@@ -91,13 +93,14 @@ class Leases:
         folder: str,
         sizes: dict[str, int],
         baseline: str | None = None,
+        doubted: Collection[int] = (),
     ) -> bool:
         """Publish every product at once, unless the lease is lost."""
         place = box_columns(*result.image.bbox) if result.image.bbox else {}
         with self._database.write(claim.lock) as connection:
             compared = jobs.update().where(claim.held).values(baseline=baseline)
             if claim.lock and connection.execute(compared).rowcount:
-                inherit_reviews(connection, claim.job_id, result)
+                inherit_reviews(connection, claim.job_id, result, doubted)
             ended = end_job(
                 connection,
                 claim.held,
@@ -116,8 +119,8 @@ class Leases:
 
     def fail(self, claim: Claim, cause: str) -> bool:
         with self._database.write() as connection:
-            # PostgreSQL's text can't hold NUL, and a cause may quote a file's own bytes.
-            return end_job(connection, claim.held, Status.FAILED, error=cause.replace("\0", ""))
+            # A cause may quote a file's own bytes, and other people's terminals show it.
+            return end_job(connection, claim.held, Status.FAILED, error=as_text(cause))
 
     def release(self, claim: Claim, lane: Lane) -> None:
         """Put the job back in `lane`, through no fault of its own."""
@@ -156,7 +159,7 @@ class Leases:
                 )
                 log.warning("Job will be tried again", extra={"job_id": job.id, "cause": cause})
             else:
-                error = f"The job was given up after {strikes} tries. {cause}"
+                error = f"The job was given up after {strikes} tries. {as_text(cause)}"
                 end_job(connection, this, Status.FAILED, error=error, strikes=strikes)
                 log.error("Job failed", extra={"job_id": job.id, "cause": error})
 

@@ -56,7 +56,10 @@ def review_columns(landslide: ReviewedLandslide) -> dict[str, Any]:
 def _write(backend: Backend, job: Record) -> dict[str, bytes]:
     landslides = landslides_of(backend, job)
     rows = list(map(review_columns, landslides))
-    with opened(backend.storage, job) as stored, TemporaryDirectory() as scratch:
+    with (
+        opened(backend.storage, job.products_folder, job.product_sizes) as stored,
+        TemporaryDirectory() as scratch,
+    ):
         stored.write_vectors(Path(scratch), landslides, {k: [r[k] for r in rows] for k in rows[0]})
         return {path.name: path.read_bytes() for path in Path(scratch).iterdir()}
 

@@ -4,7 +4,6 @@ import json
 import zipfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 
 import cv2
 import numpy as np
@@ -19,6 +18,7 @@ from scarpwatch.products.display_names import DISPLAY
 from scarpwatch.reviews.chips import Labels
 from scarpwatch.reviews.reading import landslides_of, stored_result
 from scarpwatch.reviews.tables import IS_REVIEWED
+from scarpwatch.storage.base import LostFileError
 from scarpwatch.tiles.cog import StoredCog
 from scarpwatch.tiles.pages import Pages
 
@@ -54,8 +54,13 @@ class _Export:
 
     def members(self, owner: str, job_ids: list[str]) -> Iterator[Member]:
         for job_id in job_ids:
-            with suppress(NotFoundError):  # Erased since the export began.
+            try:
                 yield from self._chips(self._backend.records.get(owner, job_id))
+            except (NotFoundError, LostFileError):
+                self._warnings.append(
+                    f"Job {job_id} is left out, wholly or in part: it was erased meanwhile, or its "
+                    "files are missing from storage."
+                )
         if not self._counts["chips"]:
             causes = self._warnings[:3] or ["Confirm, reject or draw some landslides first."]
             raise ConflictError(f"There is nothing to train on. {' '.join(causes)}")
@@ -72,20 +77,26 @@ class _Export:
         storage = self._backend.storage
         image = stored_result(self._backend, job.products_folder).image
         labels = Labels(landslides_of(self._backend, job), image.width, image.height)
-        self._counts.update(positives=labels.positives, negatives=labels.negatives)
         if labels.confirmed_boxes:
             self._warnings.append(
                 f"Job {job.id}: confirmed boxes are left out ({labels.confirmed_boxes}), since a "
                 "box is not a mask. Draw their outlines."
             )
         scene = StoredCog(Pages(storage), job.products_folder + DISPLAY, job.product_sizes[DISPLAY])
+        # An image of unknown scale trains at the one that its job was run at.
+        pixel_size = image.pixel_size_m or image.assumed_pixel_size_m or 1
+        if not image.pixel_size_m:
+            self._warnings.append(
+                f"Job {job.id} has no pixel size, so its chips count as {pixel_size:g} m, as they "
+                "did for its model. If you know better, correct train/pixel_sizes.json."
+            )
+        self._counts.update(positives=labels.positives, negatives=labels.negatives)
         for chip in labels.chips():
             name, pixels = f"{job.id}_{chip.landslide}", scene.read(chip.cells, chip.level)
             landslide, ignored = labels.masks(chip)
             has_data = pixels.any(axis=0)
             self._counts["chips"] += 1
-            if image.pixel_size_m:
-                self._pixel_sizes[name] = image.pixel_size_m * chip.shrink
+            self._pixel_sizes[name] = pixel_size * chip.shrink
             yield f"train/images/{name}.png", _png(np.dstack(list(pixels[::-1])))
             yield f"train/masks/{name}.png", _png((landslide & has_data) * np.uint8(255))
             yield f"train/ignore/{name}.png", _png((ignored | ~has_data) * np.uint8(255))

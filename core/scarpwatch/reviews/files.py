@@ -4,15 +4,18 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
-from scarpwatch.jobs.records import Record
-from scarpwatch.products.stored import STORED_PRODUCTS, StoredJob
+from scarpwatch.late_imports import importing
 from scarpwatch.storage.base import Storage
+
+if TYPE_CHECKING:
+    from scarpwatch.products.stored import StoredJob
 
 
 def fetch_products(
     storage: Storage,
-    job: Record,
+    products_folder: str,
     names: Iterable[str],
     folder: Path,
     on_chunk: Callable[[], None] = lambda: None,
@@ -20,13 +23,17 @@ def fetch_products(
     folder.mkdir(exist_ok=True)
     for name in names:
         with (folder / name).open("wb") as file:
-            for chunk in storage.read(job.products_folder + name):
+            for chunk in storage.read(products_folder + name):
                 file.write(chunk)
                 on_chunk()
 
 
 @contextmanager
-def opened(storage: Storage, job: Record) -> Iterator[StoredJob]:
+def opened(storage: Storage, products_folder: str, names: Iterable[str]) -> Iterator["StoredJob"]:
+    """`names` are all the products that the job has."""
+    with importing:
+        from scarpwatch.products.stored import STORED_PRODUCTS, StoredJob
+
     with TemporaryDirectory() as scratch:
-        fetch_products(storage, job, job.product_sizes.keys() & STORED_PRODUCTS, Path(scratch))
+        fetch_products(storage, products_folder, set(names) & set(STORED_PRODUCTS), Path(scratch))
         yield StoredJob(Path(scratch))

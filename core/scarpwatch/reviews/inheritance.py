@@ -4,6 +4,7 @@ Each job gets its own copy of the row, so it keeps the rejection when the earlie
 Every function runs in the caller's transaction, and those that write need the owner's lock.
 """
 
+from collections.abc import Collection
 from functools import cache, partial
 from typing import Any
 
@@ -26,12 +27,21 @@ def rejected_ids(connection: sa.Connection, job_id: str) -> set[int]:
     return {number for number, each in standings(connection, job_id).items() if each.rejected}
 
 
-def inherit_reviews(connection: sa.Connection, job_id: str, result: Result) -> None:
-    """Tie a new result's landslides to their earlier sightings, copy rejections, and count ids."""
+def inherit_reviews(
+    connection: sa.Connection, job_id: str, result: Result, doubted: Collection[int]
+) -> None:
+    """Tie a new result's landslides to their earlier sightings, copy rejections, and count ids.
+
+    Those `doubted` lie where an earlier one did, but may be another.
+    """
     job = connection.execute(jobs.select().where(jobs.c.id == job_id)).one()
     if not (result.detections and (job.site or job.baseline)):
         return
-    lasting = [each for each in result.detections if each.change not in ("new", "grown")]
+    lasting = [
+        each
+        for each in result.detections
+        if each.change not in ("new", "grown") and each.id not in doubted
+    ]
     before = _sightings_before(connection, job, lasting)
     standings_in = cache(partial(standings, connection))
     seen, copies = [], []

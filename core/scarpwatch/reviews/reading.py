@@ -22,12 +22,8 @@ def stored_result(backend: Backend, products_folder: str) -> Result:
     )
 
 
-def reviewed_landslides(backend: Backend, owner: str, job_id: str) -> list[ReviewedLandslide]:
-    """The model's landslides, then the drawn ones."""
-    return landslides_of(backend, backend.records.successful(owner, job_id))
-
-
 def landslides_of(backend: Backend, job: Record) -> list[ReviewedLandslide]:
+    """The model's landslides, then the drawn ones."""
     detections = stored_result(backend, job.products_folder).detections
     with backend.database.read() as connection:
         reviewed = standings(connection, job.id)

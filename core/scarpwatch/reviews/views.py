@@ -1,12 +1,12 @@
 """Reviews as the gateway takes and shows them, and the client reads them."""
 
-import re
 from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
+from scarpwatch.plain_text import NOT_TEXT
 from scarpwatch.products.result import Detection
 
 MAX_NOTE_CHARACTERS = 2000
@@ -19,7 +19,7 @@ class State(StrEnum):
 
 
 def _check_note(note: str) -> str:
-    if odd := re.search("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", note):
+    if odd := NOT_TEXT.search(note):
         raise ValueError(f"it holds U+{ord(odd[0]):04X}, which is not text")
     return note
 

@@ -10,14 +10,14 @@ from scarpwatch.alerts.outbox import note_confirmation
 from scarpwatch.jobs.backend import Backend
 from scarpwatch.jobs.database import now, owner_lock
 from scarpwatch.jobs.errors import ConflictError, NotFoundError
-from scarpwatch.jobs.records import Record, no_such_job
+from scarpwatch.jobs.records import Record, keep_from_erasure
 from scarpwatch.jobs.tables import jobs
 from scarpwatch.jobs.views import UNFINISHED
 from scarpwatch.keys import Caller
+from scarpwatch.late_imports import importing
 from scarpwatch.reviews.files import opened
 from scarpwatch.reviews.history import standing_of, standings
 from scarpwatch.reviews.inheritance import pass_on
-from scarpwatch.reviews.outlines import drawn_outline
 from scarpwatch.reviews.reading import drawn_in, stored_result, with_review
 from scarpwatch.reviews.sightings import extent_of, first_spell, number_drawn
 from scarpwatch.reviews.tables import reviews, sightings
@@ -57,8 +57,11 @@ def judge(
 
 
 def draw(backend: Backend, caller: Caller, job_id: str, drawing: Drawing) -> ReviewedLandslide:
+    with importing:
+        from scarpwatch.reviews.outlines import drawn_outline
+
     job = backend.records.successful(caller.owner, job_id)
-    with opened(backend.storage, job) as stored:
+    with opened(backend.storage, job.products_folder, job.product_sizes) as stored:
         result = stored.result
         detection = stored.describe(0, drawn_outline(drawing, stored))
     with _reviewing(backend, job) as connection:
@@ -89,10 +92,8 @@ def draw(backend: Backend, caller: Caller, job_id: str, drawing: Drawing) -> Rev
 @contextmanager
 def _reviewing(backend: Backend, job: Record) -> Iterator[sa.Connection]:
     """One review at a time, on a job that can't be erased meanwhile."""
-    still_there = sa.select(jobs.c.id).where(jobs.c.id == job.id)
     with backend.database.write(owner_lock(job.owner)) as connection:
-        if not connection.scalar(still_there.with_for_update(read=True, key_share=True)):
-            raise no_such_job()
+        keep_from_erasure(connection, job.id)
         yield connection
 
 

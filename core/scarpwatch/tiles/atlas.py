@@ -1,9 +1,7 @@
 """The layers of successful jobs. What is known of the latest ones is kept, but no file is open."""
 
-import tempfile
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 
 from scarpwatch.imagery.georeference import Georeference
 from scarpwatch.imagery.window import Window
@@ -12,7 +10,7 @@ from scarpwatch.jobs.errors import NotFoundError
 from scarpwatch.jobs.records import Record
 from scarpwatch.products.display_names import DISPLAY, DISPLAY_HEAT, DISPLAY_UNANALYSED
 from scarpwatch.products.ground import GROUND, Ground
-from scarpwatch.products.stored import STORED_PRODUCTS, StoredJob
+from scarpwatch.reviews.files import opened
 from scarpwatch.storage.base import LostFileError
 from scarpwatch.tiles import places
 from scarpwatch.tiles.cog import StoredCog
@@ -107,11 +105,7 @@ class Atlas:
         )
 
     def _map_from_pictures(self, folder: str, sizes: dict[str, int]) -> JobMap:
-        with tempfile.TemporaryDirectory() as scratch:
-            for name in sizes.keys() & STORED_PRODUCTS:
-                with Path(scratch, name).open("wb") as file:
-                    file.writelines(self._storage.read(folder + name))
-            stored = StoredJob(Path(scratch))
+        with opened(self._storage, folder, sizes) as stored:
             place = stored.georeference
         area = Window(0, 0, stored.result.image.width, stored.result.image.height)
         sources = {

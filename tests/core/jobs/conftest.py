@@ -1,7 +1,7 @@
 import pytest
 
 from scarpwatch.jobs.backend import Backend
-from scarpwatch.jobs.records import SCENE, Submission
+from scarpwatch.jobs.intake import SCENE, Submission
 from scarpwatch.keys import Keyring
 from scarpwatch.options import JobOptions
 from scarpwatch.settings import Settings
@@ -44,6 +44,6 @@ def store_input(backend):
 def accept(backend, caller, store_input):
     def accept(file=None):
         submission = Submission({SCENE: file or store_input()}, None, JobOptions(), "m:1", None)
-        return backend.records.create(caller, submission)[0]
+        return backend.intake.create(caller, submission)[0]
 
     return accept
