@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from scarpwatch.limits import MAX_AOI_BYTES
 from scarpwatch.options import JobOptions
 
 
@@ -39,7 +40,8 @@ Assets = Annotated[
 def read_aoi(flag: str | None) -> str | bytes | None:
     if flag is None or flag.lstrip().startswith("{"):
         return flag
-    return Path(flag).read_bytes()
+    with Path(flag).open("rb") as file:
+        return file.read(MAX_AOI_BYTES + 1)  # enough to be refused
 
 
 def output_folders(files: Sequence[Path], out: Path) -> list[Path]:

@@ -16,6 +16,7 @@ from scarpwatch.detection.findings import Heat, Landslide
 from scarpwatch.detection.instances.detector import find_instances, own_tiling
 from scarpwatch.detection.outlines import SIMPLIFY_WORKING_PX, place_outlines, polygons_of
 from scarpwatch.errors import UnsuitableImageError
+from scarpwatch.imagery.cloud_mask import uncovered_share
 from scarpwatch.imagery.georeference import apply_affine
 from scarpwatch.imagery.grid import Grid
 from scarpwatch.imagery.preview import Preview
@@ -128,6 +129,11 @@ def _caveats(
         causes = "no data, or a mask" + (", or what looks like cloud or snow" if cloud else "")
         whole = "image" if scene.aoi is None else "area of interest"
         yield f"{missed:.1%} of the {whole} was not analysed ({causes})."
+    if (unmasked := uncovered_share(scene.clouds, preview.analysed)) >= 0.005:
+        yield (
+            f"The cloud mask does not cover {unmasked:.0%} of the analysed ground, which was "
+            "taken as clear."
+        )
     sample = preview.pixels[::4, ::4]
     if (sample == sample[..., :1]).all():
         yield "The image has no colour. The model relies on colour, so it will miss landslides."

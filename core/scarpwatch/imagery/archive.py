@@ -1,21 +1,26 @@
 """ZIPs of what belongs together: an image with its side files, or one file per band."""
 
+import io
 import re
 import shutil
 import zipfile
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import IO
 from xml.etree import ElementTree
 
 import pyproj
 
 from scarpwatch.errors import UnreadableImageError, UnsuitableImageError
-from scarpwatch.imagery.raster import open_raster
-from scarpwatch.limits import MAX_ZIP_BYTES, MAX_ZIP_MEMBERS
+from scarpwatch.imagery.crs_files import refuse_paths
+from scarpwatch.imagery.raster import gdal_environment, open_raster
+from scarpwatch.limits import MAX_SIDE_FILE_BYTES, MAX_ZIP_BYTES, MAX_ZIP_MEMBERS
 
 IMAGE_SUFFIXES = {".tif", ".tiff", ".jp2", ".png", ".jpg", ".jpeg"}
-MAX_SIDE_FILE_BYTES = 1 << 20
+CHUNK_BYTES = 1 << 20
+TOO_MANY = f"The ZIP holds more than {MAX_ZIP_MEMBERS:,} files."
 # A side file's ending, and the one under which GDAL or we look for it.
 SIDE_FILES = {
     **dict.fromkeys([".tfw", ".tifw", ".tiffw", ".pgw", ".pngw", ".wld"], ".wld"),
@@ -36,10 +41,19 @@ class Unpacked:
     crs: pyproj.CRS | None  # from a side file
 
 
+class _SmallReads(io.FileIO):
+    """zipfile loads the list of members in one read, and only then can they be counted."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if (size or 0) > 2 * CHUNK_BYTES:
+            raise UnsuitableImageError(TOO_MANY)
+        return super().read(size)
+
+
 def unpack(archive: Path, folder: Path) -> Unpacked:
     """Extract only what is needed, under names of our own, so no member's name becomes a path."""
     try:
-        with zipfile.ZipFile(archive) as zipped:
+        with _SmallReads(archive) as source, zipfile.ZipFile(source) as zipped:
             members = _members(zipped)
             chosen = _choose_images(list(members))
             if sum(members[name].file_size for name in chosen) > MAX_ZIP_BYTES:
@@ -48,16 +62,18 @@ def unpack(archive: Path, folder: Path) -> Unpacked:
                 )
             files = [folder / f"image{number}.img" for number in range(len(chosen))]
             for name, file in zip(chosen, files, strict=True):
-                _extract(zipped, members[name], file)
+                _extract_image(zipped, members[name], file)
                 for member, ending in _side_files(name, members):
                     _extract(zipped, member, folder / (file.stem + ending))
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise UnreadableImageError(
             f"The ZIP is cut off, damaged, encrypted or in Deflate64 ({str(error)[:100]})."
         ) from error
     for mask in folder.glob("*.msk"):
         open_raster(mask).close()  # GDAL will open it with any driver, so check it as an upload
-    return Unpacked(files, _side_crs(files[0]))
+    if crs := _side_crs(files[0]):
+        refuse_paths(crs.to_wkt())
+    return Unpacked(files, crs)
 
 
 def _side_crs(image: Path) -> pyproj.CRS | None:
@@ -73,7 +89,7 @@ def _side_crs(image: Path) -> pyproj.CRS | None:
 
 def _members(zipped: zipfile.ZipFile) -> dict[PurePosixPath, zipfile.ZipInfo]:
     if len(zipped.infolist()) > MAX_ZIP_MEMBERS:
-        raise UnsuitableImageError(f"The ZIP holds more than {MAX_ZIP_MEMBERS:,} files.")
+        raise UnsuitableImageError(TOO_MANY)
     named = {PurePosixPath(info.filename.replace("\\", "/")): info for info in zipped.infolist()}
     return {
         name: info
@@ -124,6 +140,23 @@ def _side_files(
     return found
 
 
+def _extract_image(zipped: zipfile.ZipFile, member: zipfile.ZipInfo, target: Path) -> None:
+    """A header at the start, where most files have it, is judged before the rest is unpacked."""
+    if member.file_size > CHUNK_BYTES:
+        with _opened(zipped, member) as source:
+            target.write_bytes(source.read(CHUNK_BYTES))
+        with suppress(UnreadableImageError), gdal_environment():
+            open_raster(target).close()
+    _extract(zipped, member, target)
+
+
 def _extract(zipped: zipfile.ZipFile, member: zipfile.ZipInfo, target: Path) -> None:
-    with zipped.open(member) as source, target.open("wb") as copy:
-        shutil.copyfileobj(source, copy, 1 << 20)
+    with _opened(zipped, member) as source, target.open("wb") as copy:
+        shutil.copyfileobj(source, copy, CHUNK_BYTES)
+
+
+def _opened(zipped: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+    # Python unpacks a read of these whole, and a kilobyte of them can hold a gigabyte.
+    if member.compress_type in (zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA):
+        raise UnreadableImageError("The ZIP is in bzip2 or LZMA. Zip it again with Deflate.")
+    return zipped.open(member)

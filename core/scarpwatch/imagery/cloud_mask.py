@@ -4,13 +4,17 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import numpy as np
+import pyproj
+from numpy.typing import NDArray
 from rasterio.io import DatasetReader
 from rasterio.vrt import WarpedVRT
-from rasterio.warp import transform_bounds
 
-from scarpwatch.errors import InvalidOptionError, ScarpwatchError
-from scarpwatch.imagery.georeference import Placement
-from scarpwatch.imagery.raster import gdal_environment, open_raster, reporting_damage
+from scarpwatch.errors import InvalidOptionError
+from scarpwatch.imagery.extra_raster import opening_option
+from scarpwatch.imagery.georeference import Placement, apply_affine
+
+SAMPLES_ACROSS = 256
 
 
 @contextmanager
@@ -19,28 +23,42 @@ def open_cloud_mask(
 ) -> Iterator[DatasetReader]:
     """A georeferenced mask may be on any grid. Any other must match the scene pixel for pixel."""
     with ExitStack() as stack:
-        try:
-            with gdal_environment(), reporting_damage():
-                mask = stack.enter_context(open_raster(path))
-                if mask.count != 1:
-                    raise InvalidOptionError(f"It has {mask.count} bands, but must have one.")
-                if mask.crs and placement and not placement.approximate:
-                    mask = stack.enter_context(_warped(mask, scene, placement))
+        with opening_option("cloud_mask", path, stack) as mask:
+            if mask.count != 1:
+                raise InvalidOptionError(f"It has {mask.count} bands, but must have one.")
+            if mask.crs and placement and not placement.approximate:
+                mask = stack.enter_context(_warped(mask, scene, placement))
+                if uncovered_share(mask, np.ones((SAMPLES_ACROSS,) * 2, np.uint8)) == 1:
+                    raise InvalidOptionError("It does not overlap the scene.")
             if mask.shape != scene.shape:
                 raise InvalidOptionError(
                     f"It is {mask.width} x {mask.height} px and the image is {scene.width} x "
                     f"{scene.height} px. Make them equal, or georeference both."
                 )
-        except ScarpwatchError as error:
-            raise InvalidOptionError(f"cloud_mask: {error}") from error
         yield mask
 
 
+def uncovered_share(clouds: DatasetReader | None, ground: NDArray[np.uint8]) -> float:
+    """How much of `ground`, a mask stretched over the scene, lies outside the user's file."""
+    if not isinstance(clouds, WarpedVRT):
+        return 0.0
+    own, step = clouds.src_dataset, -(-max(ground.shape) // SAMPLES_ACROSS)
+    cells = np.argwhere(ground[::step, ::step])[:, ::-1] * step + 0.5
+    placed = apply_affine(clouds.transform, cells * clouds.shape[::-1] / ground.shape[::-1])
+    try:
+        to_own = pyproj.Transformer.from_crs(clouds.crs, own.crs, always_xy=True)
+    except pyproj.exceptions.ProjError:
+        return 1.0
+    points = np.column_stack(to_own.transform(*placed.T.tolist()))
+    with np.errstate(invalid="ignore"):
+        if own.crs.is_geographic:
+            points[:, 0] -= 360 * np.round((points[:, 0] - sum(own.bounds[::2]) / 2) / 360)
+        pixels = apply_affine(~own.transform, points)
+    inside = ((pixels >= 0) & (pixels <= own.shape[::-1])).all(axis=1)
+    return float((~inside).sum() / max(len(inside), 1))
+
+
 def _warped(mask: DatasetReader, scene: DatasetReader, placement: Placement) -> WarpedVRT:
-    x0, y0, x1, y1 = transform_bounds(mask.crs, placement.profile["crs"], *mask.bounds)
-    xs, ys = sorted(scene.bounds[::2]), sorted(scene.bounds[1::2])
-    if max(x0, x1) <= xs[0] or min(x0, x1) >= xs[1] or max(y0, y1) <= ys[0] or min(y0, y1) >= ys[1]:
-        raise InvalidOptionError("It does not overlap the scene.")
     # With the mask's own nodata, ground that it does not cover would count as cloud.
     return WarpedVRT(
         mask, width=scene.width, height=scene.height, src_nodata=None, nodata=0, **placement.profile

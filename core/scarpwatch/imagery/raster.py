@@ -9,11 +9,13 @@ from pathlib import Path
 import numpy as np
 import rasterio
 from rasterio._err import CPLE_BaseError
+from rasterio.env import getenv, hasenv
 from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 
 from scarpwatch.cpus import usable_cpus
 from scarpwatch.errors import UnreadableImageError, UnsuitableImageError
+from scarpwatch.imagery.crs_files import refuse_paths, refuse_paths_in_header
 from scarpwatch.imagery.formats import HEAD_BYTES, ZIP, identify
 from scarpwatch.limits import MAX_BANDS, MAX_BLOCK_BYTES, MAX_PIXELS, MAX_SIDE_PX
 
@@ -39,7 +41,8 @@ def gdal_environment(*, side_files: bool = False) -> rasterio.Env:
 
 def room_for_blocks(datasets: list[DatasetReader]) -> rasterio.Env:
     """A huge strip that did not fit GDAL's cache would be decoded again for every window."""
-    return rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES + sum(map(_block_bytes, datasets)))
+    so_far = (getenv() if hasenv() else {}).get("GDAL_CACHEMAX", CACHE_BYTES)
+    return rasterio.Env(GDAL_CACHEMAX=so_far + sum(map(_block_bytes, datasets)))
 
 
 def _block_bytes(dataset: DatasetReader) -> int:
@@ -76,6 +79,7 @@ def open_raster(path: Path) -> DatasetReader:
     driver = format_of(path)
     if driver == ZIP:
         raise UnreadableImageError("An image was expected here, not a ZIP.")
+    refuse_paths_in_header(path, driver)
     with reporting_damage():
         dataset = rasterio.open(path.absolute(), driver=driver)
         try:
@@ -106,6 +110,8 @@ def _check_header(dataset: DatasetReader) -> None:
             f"The image is stored in blocks of {columns:,} x {rows:,} px, each over "
             f"{MAX_BLOCK_BYTES >> 20} MiB. Save it tiled: gdal_translate -of COG."
         )
+    for crs in filter(None, (dataset.crs, dataset.gcps[1])):
+        refuse_paths(crs.to_wkt(version="WKT2_2019"))
     if "OVERVIEW_FILE" in map(str.upper, dataset.tags(ns="OVERVIEWS")):
         raise UnsuitableImageError(
             "The image takes its overviews from another file. Save it as a COG."

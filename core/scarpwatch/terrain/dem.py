@@ -1,7 +1,6 @@
 """An elevation raster, read a window at a time, in metres, with NaN for its voids."""
 
 import math
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -12,19 +11,16 @@ from numpy.typing import NDArray
 from rasterio.enums import ColorInterp
 from rasterio.io import DatasetReader
 
-from scarpwatch.errors import InvalidOptionError, ScarpwatchError
+from scarpwatch.errors import InvalidOptionError
+from scarpwatch.imagery.extra_raster import opening_option
 from scarpwatch.imagery.georeference import Georeference, find_placement
-from scarpwatch.imagery.raster import (
-    gdal_environment,
-    open_raster,
-    reporting_damage,
-    room_for_blocks,
-)
+from scarpwatch.imagery.raster import reporting_damage
 from scarpwatch.imagery.window import Window, tiles
 from scarpwatch.products.positions import extent_of, in_pixels, shared_ground
 
 LAND_M = (-500, 9000)
 UNTAGGED_VOIDS = (-32768, -32767, -9999, -999, 32767, 65535)
+SHORE_M = 100  # a 0 with no other height under this near it is fill, and not the sea
 METRES_IN = {
     **dict.fromkeys(("m", "metre", "metres", "meter", "meters"), 1.0),
     **dict.fromkeys(("ft", "foot", "feet", "international foot"), 0.3048),
@@ -48,6 +44,11 @@ class Dem:
         self.area = Window(0, 0, dataset.width, dataset.height)
         self.place = Georeference(placement, dataset.width, dataset.height)
         self.warnings: list[str] = []
+        if dataset.dtypes[0] == "uint8" and dataset.scales[0] == 1:
+            self.warnings.append(
+                "The DEM holds only 0 to 255, as a hillshade or a picture does. If those are not "
+                "heights, its slopes are wrong."
+            )
         unit = self._unit()
         self._scale, self._offset = dataset.scales[0] * unit, dataset.offsets[0] * unit
 
@@ -64,7 +65,10 @@ class Dem:
             values = stored.data.astype(float)
             heights = values * self._scale + self._offset
         void = stored.mask | np.isin(values, UNTAGGED_VOIDS)
-        return np.where(~void & (heights > LAND_M[0]) & (heights < LAND_M[1]), heights, np.nan)
+        known = ~void & (heights > LAND_M[0]) & (heights < LAND_M[1])
+        if not (known & (values != 0) & (heights < SHORE_M)).any():
+            known &= values != 0
+        return np.where(known, heights, np.nan)
 
     def check_covers(self, scene: Georeference) -> None:
         shared = shared_ground(self.place, scene)
@@ -77,8 +81,8 @@ class Dem:
         window = Window(int(x0), int(y0), math.ceil(x1), math.ceil(y1)).clipped(self.area)
         if all(np.isnan(self.read(tile)).all() for tile in tiles(window, 1024, 1024)):
             raise InvalidOptionError(
-                "It has no heights where it overlaps the scene: every cell there is nodata, or "
-                f"not from {LAND_M[0]:,} to {LAND_M[1]:,} m."
+                "It has no heights where it overlaps the scene: every cell there is nodata, 0, "
+                f"or not from {LAND_M[0]:,} to {LAND_M[1]:,} m."
             )
 
     def _unit(self) -> float:
@@ -104,16 +108,7 @@ class Dem:
 @contextmanager
 def open_dem(path: Path, scene: Georeference) -> Iterator[Dem]:
     with ExitStack() as stack:
-        try:
-            if not str(path.absolute()).isprintable():  # rasterio takes only names in UTF-8
-                link = Path(stack.enter_context(tempfile.TemporaryDirectory()), "dem")
-                link.symlink_to(path.absolute())
-                path = link
-            with gdal_environment(), reporting_damage():
-                dataset = stack.enter_context(open_raster(path))
-                dem = Dem(dataset)
-                dem.check_covers(scene)
-        except ScarpwatchError as error:
-            raise InvalidOptionError(f"dem: {error}") from error
-        stack.enter_context(room_for_blocks([dataset]))
+        with opening_option("dem", path, stack) as dataset:
+            dem = Dem(dataset)
+            dem.check_covers(scene)
         yield dem

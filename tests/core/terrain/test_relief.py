@@ -100,7 +100,8 @@ def test_aspect_is_a_circular_mean_and_flat_ground_has_none(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("void", "nodata"), [(-32768, None), (-9999, None), (np.nan, None), (0, 0), (None, None)]
+    ("void", "nodata"),
+    [(-32768, None), (-9999, None), (np.nan, None), (0, 0), (0, None), (None, None)],
 )
 def test_voids_and_missing_ground_give_nulls_and_a_warning(tmp_path, void, nodata):
     heights, place = plane()
@@ -112,6 +113,18 @@ def test_voids_and_missing_ground_give_nulls_and_a_warning(tmp_path, void, nodat
     assert each(result, "slope_deg") == [pytest.approx(30, abs=0.2), None]
     assert each(result, "elevation_drop_m")[0] < 70
     assert "missing for 1 of 2 landslides" in result.warnings[0]
+
+
+def test_the_sea_is_not_fill(tmp_path):
+    heights, place = plane(aspect=90)
+    result = measured(tmp_path, (heights - 3070).clip(0), place)
+    assert each(result, "elevation_drop_m")[0] == pytest.approx(36.9, abs=0.5)
+
+
+def test_a_hillshade_gets_a_warning(tmp_path):
+    heights, place = plane(slope=5)
+    result = measured(tmp_path, (heights - 2870).astype(np.uint8), place)
+    assert "hillshade" in result.warnings[0]
 
 
 def test_a_huge_fine_dem_is_read_in_windows(tmp_path):
