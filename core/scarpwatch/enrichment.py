@@ -81,9 +81,10 @@ class Enrichment(ExitStack):
 
             _add(result, *measure_relief(self._dem, lonlat, part_of(progress, 0.5, 1)))
         if self._assets:
-            from scarpwatch.exposure.nearest import nearest_assets
+            from scarpwatch.exposure.nearest import far_warnings, nearest_assets
 
-            _add(result, nearest_assets(self._assets, lonlat), [])
+            facts = nearest_assets(self._assets, lonlat)
+            _add(result, facts, far_warnings(facts))
 
 
 def _add(result: Result, facts: list[dict[str, Any]], warnings: list[str]) -> None:

@@ -1,11 +1,11 @@
 """Terminal output. File names and messages are printed as text, never as markup."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
@@ -13,8 +13,13 @@ out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
 
 
+def as_terminal_text(text: str) -> str:
+    """With no control codes for a terminal to obey, and no bytes that are not text."""
+    return re.sub("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "\ufffd", text)
+
+
 def report_fault(message: str) -> None:
-    err.print(f"error: {message}", style="red")
+    err.print(as_terminal_text(f"error: {message}"), style="red")
 
 
 def report_result(
@@ -32,9 +37,9 @@ def report_result(
             if tally[kind]
         )
         found += f" ({', '.join(kinds)})"
-    out.print(f"{typer.format_filename(file)}: {found} -> {typer.format_filename(folder)}")
+    out.print(as_terminal_text(f"{file}: {found} -> {folder}"))
     for warning in warnings:
-        err.print(f"  warning: {warning}", style="yellow")
+        err.print(as_terminal_text(f"  warning: {warning}"), style="yellow")
 
 
 @contextmanager
@@ -50,5 +55,5 @@ def showing_progress(label: str) -> Iterator[Callable[[float], None]]:
         redirect_stdout=out.is_terminal,
         disable=not err.is_terminal,
     ) as bar:
-        task = bar.add_task(label, total=1)
+        task = bar.add_task(as_terminal_text(label), total=1)
         yield lambda done: bar.update(task, completed=done)

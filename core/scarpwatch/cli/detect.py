@@ -62,15 +62,17 @@ def detect(
     settings = load_settings()
     loaded = Model(ModelStore(settings.model_store).find(model), settings.device)
     failed = False
-    named = baselines or []
     jobs = list(zip(files, flags.output_folders(files, out), strict=True))
+    # Settled first, since these jobs may add to the folder that holds the baseline.
+    held = {each: sorted(each.glob("*/result.json")) for each in baselines or []}
+    named = {path.resolve() for each in held for path in (each, *(p.parent for p in held[each]))}
     # A job that replaces a baseline goes last, so that the others are still compared with it.
-    jobs.sort(key=lambda job: job[1].resolve() in map(Path.resolve, named))
+    jobs.sort(key=lambda job: job[1].resolve() in named)
     passes: list[Path] = []  # of the site, newest first
     next_site_id = 1
     for file, folder in jobs:
         try:
-            earlier = [_products_in(each, folder.name) for each in named] + passes
+            earlier = [_products_in(each, folder.name, held[each]) for each in held] + passes
             with showing_progress(file.name) as progress:
                 result = detect_file(
                     file,
@@ -97,12 +99,15 @@ def detect(
         raise typer.Exit(1)
 
 
-def _products_in(folder: Path, name: str) -> Path:
+def _products_in(folder: Path, name: str, results: list[Path]) -> Path:
     """The folder itself or, in an earlier `--out`, the one of the same name or the only one."""
-    inside = [path.parent for path in folder.glob("*/result.json")]
-    for each in folder, folder / name, *(inside if len(inside) == 1 else []):
-        if (each / "result.json").is_file():
-            return each
+    inside = [path.parent for path in results]
+    if (folder / "result.json").is_file():
+        return folder
+    if folder / name in inside:
+        return folder / name
+    if len(inside) == 1:
+        return inside[0]
     if inside:
         raise InvalidOptionError(
             f"baseline: {folder} holds {len(inside)} jobs. Name one, such as {min(inside)}."

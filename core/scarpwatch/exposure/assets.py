@@ -1,6 +1,7 @@
 """Roads, villages and the like: GeoJSON in, named shapes in longitude and latitude out."""
 
 import json
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,18 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyproj
 import shapely
 from numpy.typing import NDArray
 
 from scarpwatch.errors import InvalidOptionError
+from scarpwatch.exposure.coordinates import in_lonlat, stated_crs
 from scarpwatch.limits import MAX_ASSETS_BYTES
 
 NAME_PROPERTIES = ("name", "name:en", "name_en", "title", "label", "ref", "名称", "id")
 NAME_LENGTH = 200
-# Edges are cut this short, so that they keep their course in another projection.
-EDGE_DEGREES, EDGE_UNITS = 0.01, 1000.0
-MOST_ADDED_POINTS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -76,7 +74,11 @@ def parse_assets(data: bytes) -> Assets:
     filled = ~shapely.is_empty(parts)
     if not filled.any():
         raise _refusal("it holds no point, line or polygon")
-    return Assets(_in_lonlat(parts[filled], _crs(document)), [names[i] for i in owners[filled]])
+    try:
+        lonlat = in_lonlat(parts[filled], stated_crs(document))
+    except ValueError as error:
+        raise _refusal(str(error)) from error
+    return Assets(lonlat, [names[i] for i in owners[filled]])
 
 
 def _refusal(cause: str) -> InvalidOptionError:
@@ -108,63 +110,12 @@ def _flat(coordinates: Any) -> Any:
 def _name(feature: dict[str, Any], number: int) -> str:
     properties = {key.casefold(): value for key, value in (feature.get("properties") or {}).items()}
     for value in (*map(properties.get, NAME_PROPERTIES), feature.get("id")):
-        if isinstance(value, str | int | float) and (name := _printable(str(value)[:NAME_LENGTH])):
+        # pandas writes a missing name as NaN.
+        usable = type(value) in (str, int) or (isinstance(value, float) and math.isfinite(value))
+        if usable and (name := _printable(str(value)[:NAME_LENGTH])):
             return name
     return f"asset {number}"
 
 
 def _printable(text: str) -> str:
     return " ".join(re.sub("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", " ", text).split())
-
-
-def _crs(document: dict[str, Any]) -> pyproj.CRS:
-    """Older GeoJSON names its CRS. Only a code is taken from it, never a link or a file."""
-    stated = json.dumps(document.get("crs"))
-    if stated == "null" or re.search("CRS:?8[34]", stated):
-        return pyproj.CRS.from_epsg(4326)
-    code = (
-        re.search(r"EPSG.*?(?<![\d.])(\d{4,6})\b", stated, re.IGNORECASE)
-        if len(stated) < 500
-        else None
-    )
-    try:
-        crs = pyproj.CRS.from_epsg(code[1]) if code else None
-    except pyproj.exceptions.CRSError:
-        crs = None
-    if crs is None or not (crs.is_geographic or crs.is_projected):
-        raise _refusal("its `crs` is not a known EPSG code; export it in EPSG:4326")
-    return crs
-
-
-def _in_lonlat(parts: NDArray[Any], crs: pyproj.CRS) -> NDArray[Any]:
-    points, owners = shapely.get_coordinates(parts, return_index=True)
-    if not (np.abs(points) <= ((360, 90) if crs.is_geographic else 1e9)).all():
-        raise _refusal(
-            "its coordinates are not longitude then latitude in degrees; export it in EPSG:4326"
-        )
-    if crs.is_geographic:
-        parts = _joined_over_antimeridian(parts, points, owners)
-    edge = EDGE_DEGREES if crs.is_geographic else EDGE_UNITS
-    lengths = shapely.length(parts)
-    # Cutting a polygon's edges also mends it, so one that crosses itself is mended first.
-    crossed = ~shapely.is_valid(parts)
-    parts[crossed] = shapely.make_valid(parts[crossed], method="structure")
-    parts[lengths > 0] = shapely.segmentize(
-        parts[lengths > 0], max(edge, lengths.sum() / MOST_ADDED_POINTS)
-    )
-    points, owners = shapely.get_coordinates(parts, return_index=True)
-    to_lonlat = pyproj.Transformer.from_crs(crs, 4326, always_xy=True, force_over=True)
-    points = np.column_stack(to_lonlat.transform(*points.T.tolist()))
-    if not np.isfinite(points).all():
-        raise _refusal(f"its coordinates lie outside its CRS ({crs.name})")
-    return np.asarray(shapely.set_coordinates(parts, points))
-
-
-def _joined_over_antimeridian(
-    parts: NDArray[Any], points: NDArray[np.float64], owners: NDArray[np.intp]
-) -> NDArray[Any]:
-    """A step from 179 to -179 is meant as two degrees, not as a trip round the world."""
-    steps = np.abs(np.diff(points[:, 0]))
-    jumps = (steps > 180) & (steps < 360) & (np.diff(owners) == 0)
-    points[np.isin(owners, owners[1:][jumps]) & (points[:, 0] < 0), 0] += 360
-    return np.asarray(shapely.set_coordinates(parts, points))

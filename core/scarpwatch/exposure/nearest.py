@@ -11,6 +11,7 @@ from scarpwatch.exposure.assets import Assets
 from scarpwatch.products.positions import Shapes
 
 PIECE_EDGES = 16
+FAR_M = 50_000
 TORN_M = 1e7  # the projection tears a piece that passes the far side of the Earth
 
 
@@ -50,6 +51,17 @@ def nearest_assets(assets: Assets, lonlat: Shapes) -> list[dict[str, Any]]:
     return [
         {"nearest_asset": assets.names[part], "asset_distance_m": round(distance, 2)}
         for part, distance in zip(chosen.tolist(), distances.tolist(), strict=True)
+    ]
+
+
+def far_warnings(facts: list[dict[str, Any]]) -> list[str]:
+    """Assets from another place would quietly fail every rule on distance."""
+    least = min((each["asset_distance_m"] for each in facts), default=0)
+    if least < FAR_M:
+        return []
+    return [
+        f"No asset is within {least // 1000:,.0f} km of a landslide. Check that the assets are of "
+        "this area, with longitude before latitude."
     ]
 
 

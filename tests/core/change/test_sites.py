@@ -7,7 +7,7 @@ from scarpwatch.cli import app
 from scarpwatch.errors import InvalidOptionError
 from scarpwatch.options import parse_options
 from scarpwatch.sample import write_sample
-from tests.core.ground import UTM
+from tests.core.ground import UTM, save
 from tests.core.passes import A, B, C, Passes, each, ground, moved
 
 
@@ -99,3 +99,13 @@ def test_the_command_remembers_what_was_under_the_confidence(tmp_path, model):
     assert found and f"({len(found)} unchanged)" in done.stdout
     assert [one["site_id"] for one in found] == [one["id"] for one in found]
     assert tmp_path.name not in text
+
+
+def test_the_command_keeps_its_baseline_while_it_adds_to_that_folder(tmp_path):
+    names = ["old.tif", "a.tif", "b\x1b[2J.tif"]
+    old, *files = (str(save(tmp_path / name, ground([A]), **UTM)) for name in names)
+    flags = ["--out", str(tmp_path / "out"), "--no-heatmap"]
+    CliRunner().invoke(app, ["detect", old, *flags])
+    done = CliRunner().invoke(app, ["detect", *files, *flags, "--baseline", flags[1]])
+    assert done.exit_code == 0, done.stderr
+    assert "b\ufffd[2J.tif" in done.stdout and "\x1b" not in done.stdout

@@ -80,6 +80,14 @@ def test_a_road_over_the_antimeridian_goes_the_short_way():
     assert nearest(road)[1] > 1e7
 
 
+def test_assets_of_another_place_get_a_warning_and_nan_is_no_name(tmp_path):
+    point = feature("POINT (105.2 26.3)", name=float("nan"), ref="S12")
+    (tmp_path / "a.json").write_text(json.dumps(point))
+    result = Passes(tmp_path)([A], files={"assets": tmp_path / "a.json"})
+    assert each(result, "nearest_asset") == ["S12"]
+    assert "No asset is within 111 km" in result.warnings[0]
+
+
 def test_a_projected_file_with_a_bom_and_names_that_stay_text(tmp_path):
     name = "=滑坡" + "村" * 100
     document = collection(
