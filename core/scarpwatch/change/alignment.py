@@ -31,7 +31,10 @@ def find_shift(now: Shapes, before: Shapes, reach: float) -> NDArray[np.float64]
     rival = votes[np.hypot(*(shifts - shifts[best]).T) > 3 * AGREE].max(initial=0)
     if votes[best] < max(LEAST_VOTES, 2 * rival, len(now) / 20):
         return np.zeros(2)
-    return np.asarray(np.median(shifts[voter[voted == best]], axis=0))
+    # Scars that all ran further downhill move their centres too. Only a shift moves both ends.
+    agreed = voter[voted == best]
+    ends = np.median(shapely.bounds(before[other[agreed]]) - shapely.bounds(now[one[agreed]]), 0)
+    return np.asarray(np.median([ends[:2], ends[2:], (0, 0)], axis=0))
 
 
 def _sides(shapes: Shapes) -> NDArray[np.float64]:

@@ -19,7 +19,8 @@ from scarpwatch.products.positions import Shapes
 from scarpwatch.products.stored import OVERLAY
 
 CONTEXT, SEARCH = 24, 4  # pixels of the earlier picture
-LEAST_REDUCED_CELLS = 25  # a smaller scar could hide in a reduced picture
+# A smaller or thinner scar could hide in a reduced picture.
+LEAST_REDUCED_CELLS, LEAST_REDUCED_WIDTH = 25, 2
 PROBES = np.linspace(0.1, 0.9, 7)
 PROBE_REACH = 10  # pixels of the picture
 STEADY_SHARE = 0.3  # a disaster can change most of a scene
@@ -45,6 +46,10 @@ class Appearance:
     def is_same(self, row: int, region: shapely.Geometry) -> bool:
         found = self._likeness(row, region)
         return bool(found and found.same)
+
+    def is_recoloured(self, row: int, region: shapely.Geometry) -> bool:
+        found = self._likeness(row, region)
+        return bool(found and found.recoloured)
 
     def is_replaced(self, row: int, region: shapely.Geometry) -> bool:
         """Never where season or sensor has changed the look of everything."""
@@ -102,10 +107,12 @@ class Appearance:
         )
         inside = np.zeros((window.height, window.width), np.uint8)
         cv2.fillPoly(inside, rings, (1,), offset=(-window.x0, -window.y0))
-        coarsest = min(1, abs(np.linalg.det(to_now[:, :2])))
-        reduced = min(*then.scale, *now.scale) < 1
-        if (reduced or coarsest < 0.25) and inside.sum() * coarsest < LEAST_REDUCED_CELLS:
-            return None
+        cells_now = abs(np.linalg.det(to_now[:, :2]))  # in one cell of the earlier picture
+        if min(*then.scale, *now.scale) < 1 or not 0.5 < cells_now < 2:
+            cells = region.area * np.prod(then.scale / scale) * min(1, cells_now)
+            width = 2 * (cells * region.area) ** 0.5 / region.length
+            if cells < LEAST_REDUCED_CELLS or width < LEAST_REDUCED_WIDTH:
+                return None
         size = window.width + 2 * SEARCH, window.height + 2 * SEARCH
         pixels, valid = (
             cv2.warpAffine(each, to_now, size, flags=method | cv2.WARP_INVERSE_MAP)

@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import shapely
-
 from scarpwatch.change.earlier import Earlier, Pass
-from scarpwatch.change.growth import has_grown
+from scarpwatch.change.growth import has_swollen
 from scarpwatch.change.overlay import Overlay, lay_over
+from scarpwatch.change.site_ids import SiteIds
 from scarpwatch.errors import IncomparableError, InvalidOptionError
 from scarpwatch.imagery.preview import Preview
 from scarpwatch.models.manifest import Manifest
@@ -19,8 +18,6 @@ from scarpwatch.products.positions import Shapes
 from scarpwatch.products.result import BaselineUsed, Detection
 from scarpwatch.products.stored import StoredJob
 from scarpwatch.progress import Progress
-
-CREEP_SLACK = 1.5  # units, all round the outline
 
 
 @dataclass
@@ -64,16 +61,22 @@ class Comparison:
         progress: Progress,
     ) -> Changes:
         changes = Changes([{} for _ in detections], first_site_id)
+        overlay = None
         if self._baseline:
             with _naming_the_option():
                 overlay = self._lay_over(self._baseline, detections, outlines, preview)
             self._note_change(overlay, detections, changes)
-            self._lend_ids(overlay, range(len(detections)), changes)
         elif self._refusal:
             changes.warnings.append(self._refusal)
             changes.facts = [{"change": "unknown"} for _ in detections]
         if self._options.site:
-            self._number(detections, outlines, changes, progress)
+            ids = SiteIds(self._options.site, len(detections), first_site_id)
+            if overlay:
+                ids.borrow(overlay, range(len(detections)))
+            changes.warnings += self._borrow_from_older(ids, detections, outlines, progress)
+            for facts, site_id in zip(changes.facts, ids.completed(), strict=True):
+                facts["site_id"] = site_id
+            changes.next_site_id = ids.next_fresh
         return changes
 
     def _open_baseline(self, folder: Path) -> Earlier:
@@ -101,15 +104,14 @@ class Comparison:
     def _note_change(self, overlay: Overlay, detections: list[Detection], changes: Changes) -> None:
         job = overlay.earlier.job
         carried = job.ground.creep if job.ground else {}
-        areas, rims = shapely.area(overlay.now), shapely.length(overlay.now)
         for row, (detection, found) in enumerate(zip(detections, overlay.matches, strict=True)):
             change, reported = found.change, overlay.reported(row)
             gain = detection.area_m2 if change == "new" else overlay.area_change(row, detection)
             if change == "unchanged" and found.parts and found.measurable and overlay.same_kind:
                 # Steps too small to count add up from pass to pass.
                 last, start = overlay.area_before(row, {}), overlay.area_before(row, carried)
-                reached = last if found.redrawn else areas[row]
-                if start < last < reached and has_grown(start, reached - CREEP_SLACK * rims[row]):
+                reached = last if found.redrawn else overlay.now[row].area
+                if start < last < reached and has_swollen(start, overlay.now[row]):
                     change = "grown"
                 elif (creep := round(reached / start, 3)) > 1:
                     changes.creep[detection.id] = creep
@@ -128,41 +130,23 @@ class Comparison:
                 "baseline did not cover them, or had cloud there. They may be new."
             )
 
-    def _number(
-        self, detections: list[Detection], outlines: Shapes, changes: Changes, progress: Progress
-    ) -> None:
+    def _borrow_from_older(
+        self, ids: SiteIds, detections: list[Detection], outlines: Shapes, progress: Progress
+    ) -> list[str]:
+        warnings = []
         for done, folder in enumerate(self._lenders):
             progress(done / len(self._lenders))
-            rows = [row for row, facts in enumerate(changes.facts) if "site_id" not in facts]
-            if not rows:
+            if not (rows := ids.missing):
                 break
             try:
                 earlier = Earlier(StoredJob(folder), self._now)
                 overlay = self._lay_over(earlier, [detections[i] for i in rows], outlines[rows])
-                self._lend_ids(overlay, rows, changes)
+                ids.borrow(overlay, rows)
             except IncomparableError:
                 continue
             except InvalidOptionError as error:
-                changes.warnings.append(f"An earlier pass lent no ids: {error}")
-        for facts in changes.facts:
-            if "site_id" not in facts:
-                facts["site_id"] = changes.next_site_id
-                changes.next_site_id += 1
-
-    def _lend_ids(self, overlay: Overlay, rows: Sequence[int], changes: Changes) -> None:
-        """An id goes to one landslide only: of a split's pieces, the one with most of it."""
-        job = overlay.earlier.job
-        if not self._options.site or job.result.options.site != self._options.site:
-            return
-        taken = {facts.get("site_id") for facts in changes.facts} | {None}
-        for index, lender in overlay.claims():
-            facts = changes.facts[rows[index]]
-            if "site_id" not in facts and lender.site_id not in taken:
-                facts["site_id"] = lender.site_id
-                taken.add(lender.site_id)
-        used = max((each.site_id or 0 for each in job.result.detections), default=0)
-        retired = job.ground.next_site_id if job.ground else 1
-        changes.next_site_id = max(changes.next_site_id, used + 1, retired)
+                warnings.append(f"An earlier pass lent no ids: {error}")
+        return warnings
 
 
 @contextmanager

@@ -1,7 +1,15 @@
 """When a difference in area is growth, and not an outline's jitter."""
 
+from typing import Any
+
 GROWTH = 0.25
+RIM_JITTER = 1.5  # pixels of the coarser pass, all round an outline
 
 
 def has_grown(before: float, after: float) -> bool:
     return after > (1 + GROWTH) * before
+
+
+def has_swollen(before: float, outline: Any) -> bool:
+    """Whether a shapely outline has grown even if its whole rim is jitter."""
+    return has_grown(before, outline.area - RIM_JITTER * outline.length)

@@ -11,18 +11,25 @@ VISIBLE_IF_SAME, LEAST_VISIBLE = 0.6, 0.2
 LEAST_AROUND_PX = 24
 LEAST_TEXTURE_PX = 100
 DIFFERENT_LEVELS = 12
+LEAST_SCAR_PX = 25  # in one piece, however large the region around it
 
 Picture = NDArray[Any]
 
 
 class Likeness(NamedTuple):
     different: float  # the share of pixels with another colour
+    largest_different_px: int
     correlation: float
     visible: float
 
     @property
     def same(self) -> bool:
-        return self.different <= 0.03 and self.correlation > 0.8 and self.visible >= VISIBLE_IF_SAME
+        spotless = self.different <= 0.03 and self.largest_different_px < LEAST_SCAR_PX
+        return spotless and self.correlation > 0.8 and self.visible >= VISIBLE_IF_SAME
+
+    @property
+    def recoloured(self) -> bool:
+        return self.different > 0.5
 
     @property
     def replaced(self) -> bool:
@@ -44,14 +51,19 @@ def likeness(
         return None
     # The light is judged from the ground around, so that it cannot explain the scar away.
     gain = np.median((before[around] + 1.0) / (now[around] + 1.0), axis=0)
-    before, now = before.astype(np.float32), (now * gain).astype(np.float32)
+    # What is too bright for one picture is as bright as can be in the other too.
+    white = 255 * np.minimum(gain, 1)
+    before, now = (np.minimum(each, white).astype(np.float32) for each in (before, now * gain))
     # Against the range of its neighbours, a pixel is forgiven blur and a slight shift.
     excess = np.maximum(now - cv2.dilate(before, square), cv2.erode(before, square) - now)
+    different = judged & (excess.max(axis=2) > DIFFERENT_LEVELS)
+    pieces = cv2.connectedComponentsWithStats(different.view(np.uint8))[2][1:, cv2.CC_STAT_AREA]
     patch = judged if judged.sum() >= LEAST_TEXTURE_PX else valid & near
     first, second = (cv2.blur(each.mean(axis=2), (3, 3))[patch] for each in (before, now))
     together = ((first - first.mean()) * (second - second.mean())).mean()
     return Likeness(
-        float((excess[judged].max(axis=1) > DIFFERENT_LEVELS).mean()),
+        float(different.sum() / judged.sum()),
+        int(pieces.max(initial=0)),
         float(together / max(first.std() * second.std(), 1e-6)),
         float(judged.sum() / inside.sum()),
     )

@@ -13,6 +13,7 @@ SLACK = 3.0  # misregistration and an outline's jitter
 LINKED_SHARE = 0.25  # of the smaller of two outlines
 BESIDE_SHARE = 0.6
 ALIKE_IN_SIZE = 3.0
+FOUND_AGAIN_SHARE = 0.7
 NEAR_THRESHOLD = 0.75
 SCORE_JITTER = 0.2
 
@@ -39,7 +40,7 @@ def link(
     # One far larger than what is found now, such as a bare field, must do both.
     nearly = scars.scores[other] >= NEAR_THRESHOLD * threshold
     steady = scars.scores[other] >= scores[one] - SCORE_JITTER
-    filled = np.bincount(other, shared)[other] * ALIKE_IN_SIZE >= theirs
+    filled = _filled(other, shared, theirs)
     vouches = np.where(filled | beside, steady | nearly, steady & nearly)
     linked &= (other < scars.reported) | (vouches & seen[one])
     if scars.boxes:  # most of a large box can be ground that had not moved
@@ -51,6 +52,13 @@ def link(
     for pair in np.argsort(-shared, kind="stable"):
         parts[int(one[pair])][int(other[pair])] = float(portions[pair])
     return parts
+
+
+def _filled(other: NDArray[np.intp], shared: Values, theirs: Values) -> NDArray[np.bool_]:
+    """Whether each pair's landslide fills its earlier outline, alone or as a piece of a split."""
+    found_again = np.isin(other, other[shared >= FOUND_AGAIN_SHARE * theirs])
+    filling = np.where(found_again, shared, np.bincount(other, shared)[other])
+    return np.asarray(filling * ALIKE_IN_SIZE >= theirs)
 
 
 def widened(shapes: Shapes) -> Shapes:

@@ -7,7 +7,7 @@ import shapely
 
 from scarpwatch.change.appearance import Appearance
 from scarpwatch.change.earlier import Earlier
-from scarpwatch.change.growth import GROWTH
+from scarpwatch.change.growth import GROWTH, has_grown, has_swollen
 from scarpwatch.change.links import Parts, Values, link, widened
 from scarpwatch.change.scars import Scars
 from scarpwatch.products.positions import Shapes
@@ -17,6 +17,7 @@ SEEN_SHARE = 0.5
 # The least share of a landslide that earlier outlines must explain for it not to be new.
 KNOWN_IF_REPORTED, KNOWN_IF_FAINT = 0.1, 0.3
 ALWAYS_GROWTH = 5000.0  # so much fresh ground counts, however large the landslide
+LEAST_LOBE = 50.0  # and so much in one piece, if the pictures show that it has changed
 SAME_OUTLINE = 0.7  # intersection over union
 UNSEEN_TO_MEASURE = 0.05
 
@@ -29,46 +30,72 @@ class Match:
     redrawn: bool = False  # its outline is larger, but the ground looks the same
 
 
+@dataclass(frozen=True)
+class _Overlap:
+    """A landslide over the earlier outlines that it is linked to."""
+
+    row: int
+    parts: Parts
+    reported: bool
+    outline: shapely.Geometry
+    known: shapely.Geometry
+    shared: shapely.Geometry
+    fresh: shapely.Geometry  # beyond the slack
+    fresh_seen: float  # the share of that which the earlier pass analysed
+
+
 def match(
     now: Shapes, scores: Values, scars: Scars, threshold: float, earlier: Earlier, look: Appearance
 ) -> list[Match]:
-    seen = earlier.seen_shares(now) >= SEEN_SHARE
-    parts = link(now, scores, seen, scars, threshold)
+    seen = earlier.seen_shares(now)
+    parts = link(now, scores, seen >= SEEN_SHARE, scars, threshold)
     rows = list(parts)
     groups = (scars.outlines[list(each)] for each in parts.values())
     known = np.array([shapely.union_all(g) if len(g) > 1 else g[0] for g in groups], object)
     shared = shapely.intersection(now[rows], known)
     fresh = shapely.difference(now[rows], widened(known))
-    areas, known_areas, shared_areas, fresh_areas = map(
-        shapely.area, (now[rows], known, shared, fresh)
-    )
-    gained = fresh_areas * earlier.seen_shares(fresh)
-    measurable = fresh_areas - gained < UNSEEN_TO_MEASURE * areas
-    enough = np.minimum(GROWTH * known_areas, ALWAYS_GROWTH)
-    reported = np.array([min(each) < scars.reported for each in parts.values()], bool)
+    reported = [min(each) < scars.reported for each in parts.values()]
+    columns = rows, parts.values(), reported, now[rows], known, shared, fresh
+    overlaps = zip(*columns, earlier.seen_shares(fresh).tolist(), strict=True)
+    linked = {each[0]: _judge(_Overlap(*each), look) for each in overlaps}
+    return [
+        linked.get(row) or Match(_judge_unlinked(row, outline, seen[row], look))
+        for row, outline in enumerate(now)
+    ]
+
+
+def _judge(it: _Overlap, look: Appearance) -> Match:
+    area, known, shared, fresh = it.outline.area, it.known.area, it.shared.area, it.fresh.area
+    gained, hidden = fresh * it.fresh_seen, fresh * (1 - it.fresh_seen)
+    measurable = hidden < UNSEEN_TO_MEASURE * area
+    # A large old scar must not excuse a small landslide that only touches it.
+    enough = min(GROWTH * min(known, area), ALWAYS_GROWTH)
     # A speck's margin must not pass for an old scar.
-    old = np.minimum(areas - fresh_areas, 2 * known_areas)
-    swallowed = old < np.where(reported, KNOWN_IF_REPORTED, KNOWN_IF_FAINT) * (old + gained)
-    sure = reported & (shared_areas > SAME_OUTLINE * (areas + known_areas - shared_areas))
+    old = min(area - fresh, 2 * known)
+    swallowed = old < (KNOWN_IF_REPORTED if it.reported else KNOWN_IF_FAINT) * (old + gained)
+    swollen = measurable and has_swollen(known, it.outline)
+    larger = swallowed or swollen or gained > enough
+    redrawn = larger and look.is_same(it.row, it.fresh)
+    sure = it.reported and shared > SAME_OUTLINE * (area + known - shared)
 
-    matches = {}
-    for at, row in enumerate(rows):
-        larger = bool(swallowed[at] or gained[at] > enough[at])
-        redrawn = larger and look.is_same(row, fresh[at])
-        old_ground = shared[at] if larger else now[row]
-        if (swallowed[at] and not redrawn) or (not sure[at] and look.is_replaced(row, old_ground)):
-            matches[row] = Match("new")
-        elif larger and not redrawn:
-            matches[row] = Match("grown", parts[row], measurable[at])
-        else:
-            hidden = fresh_areas[at] - gained[at]
-            could_have_grown = hidden > 0 and hidden + gained[at] * (not redrawn) > enough[at]
-            change: Change = "unknown" if could_have_grown else "unchanged"
-            matches[row] = Match(change, parts[row], measurable[at], redrawn)
+    if swallowed and not redrawn:
+        return Match("new")
+    if not sure and look.is_replaced(it.row, it.shared if larger else it.outline):
+        return Match("new")
+    if (larger and not redrawn) or (gained >= LEAST_LOBE and _has_fresh_lobe(it, look)):
+        return Match("grown", it.parts, measurable)
+    could_have_grown = hidden > 0 and hidden + gained * (not redrawn) > enough
+    return Match("unknown" if could_have_grown else "unchanged", it.parts, measurable, redrawn)
 
-    def unlinked(row: int) -> Match:
-        if not seen[row]:
-            return Match("unknown")
-        return Match("unchanged" if look.is_same(row, now[row]) else "new")
 
-    return [matches.get(row) or unlinked(row) for row in range(len(now))]
+def _has_fresh_lobe(it: _Overlap, look: Appearance) -> bool:
+    lobes = (each for each in shapely.get_parts(it.fresh) if each.area >= LEAST_LOBE)
+    return any(look.is_recoloured(it.row, lobe) for lobe in lobes)
+
+
+def _judge_unlinked(row: int, outline: shapely.Geometry, seen: float, look: Appearance) -> Change:
+    if seen < SEEN_SHARE:
+        return "unknown"
+    if not look.is_same(row, outline):
+        return "new"
+    return "unknown" if has_grown(seen, 1) else "unchanged"

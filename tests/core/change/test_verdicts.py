@@ -32,9 +32,7 @@ def passes(tmp_path):
             [-360] * 2,
             id="split",
         ),
-        pytest.param(
-            [(60, 40, 104, 100), (116, 40, 160, 100)], [A], ["unchanged"], [720], id="merged"
-        ),
+        pytest.param([(60, 40, 104, 100), (116, 40, 160, 100)], [A], ["grown"], [720], id="merged"),
         pytest.param([(96, 96, 120, 120)], [(40, 40, 200, 200)], ["new"], [25600], id="swallowed"),
     ],
 )
@@ -66,7 +64,10 @@ def test_a_stricter_confidence_last_time_makes_nothing_new(passes):
 
 
 def test_steps_too_small_to_count_add_up(passes):
-    changes = [each(passes([(60, 40, 160 + 12 * step, 140)]))[0] for step in range(6)]
+    changes = []
+    for step in range(6):
+        changes += each(passes([(60, 40, 160 + 12 * step, 140)]))
+        (passes.done[-1] / "overlay.png").unlink()  # the pictures would show each step
     assert changes == [None, "unchanged", "unchanged", "grown", "unchanged", "unchanged"]
 
 
