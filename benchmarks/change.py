@@ -35,9 +35,12 @@ Picture = NDArray[np.uint8]
 
 
 def scenes(data: Path, split: str) -> Iterator[tuple[str, Picture, float]]:
-    yield "Hokkaido", _read(data / "scenes/hokkaido-dense-3m.jpg"), 3.0
+    hokkaido = _read(data / "scenes/hokkaido-dense-3m.jpg")
+    yield "Hokkaido", hokkaido, 3.0
     for file in sorted(data.glob(f"bijie_scenes/{split}/images/*")):
         yield f"Bijie {split}", _read(file), BIJIE_PIXEL_M
+    mirrored = np.hstack([hokkaido, hokkaido[:, ::-1], hokkaido])
+    yield "Hokkaido, 4,400 px wide", mirrored[400:1000, :4400].copy(), 3.0
 
 
 def measure(

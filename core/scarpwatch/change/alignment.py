@@ -23,7 +23,7 @@ def find_shift(now: Shapes, before: Shapes, reach: float) -> NDArray[np.float64]
     shifts = shapely.get_coordinates(theirs[other]) - shapely.get_coordinates(ours[one])
     if len(shifts) < LEAST_VOTES:
         return np.zeros(2)
-    points = shapely.points(shifts)
+    points = np.asarray(shapely.points(shifts))
     voted, voter = shapely.STRtree(points).query(points, "dwithin", AGREE)
     votes = np.bincount(voted)
     # A rival means that chance or a pattern made the peak.

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 import shapely
 from numpy.typing import NDArray
+from shapely.geometry.base import BaseGeometry
 
 from scarpwatch.change.earlier import Earlier
 from scarpwatch.change.likeness import VISIBLE_IF_SAME, Likeness, likeness
@@ -20,7 +21,7 @@ from scarpwatch.products.stored import OVERLAY
 
 CONTEXT, SEARCH = 24, 4  # pixels of the earlier picture
 # A smaller or thinner scar could hide in a reduced picture.
-LEAST_REDUCED_CELLS, LEAST_REDUCED_WIDTH = 25, 2
+LEAST_REDUCED_CELLS, LEAST_REDUCED_WIDTH = 8, 1.5
 PROBES = np.linspace(0.1, 0.9, 7)
 PROBE_REACH = 10  # pixels of the picture
 STEADY_SHARE = 0.3  # a disaster can change most of a scene
@@ -43,15 +44,15 @@ class Appearance:
         # Three points of each place, in both passes, say how one picture lies on the other.
         self._corners = centres[:, None] + [[0, 0], [16, 0], [0, 16]]
 
-    def is_same(self, row: int, region: shapely.Geometry) -> bool:
+    def is_same(self, row: int, region: BaseGeometry) -> bool:
         found = self._likeness(row, region)
         return bool(found and found.same)
 
-    def is_recoloured(self, row: int, region: shapely.Geometry) -> bool:
+    def is_recoloured(self, row: int, region: BaseGeometry) -> bool:
         found = self._likeness(row, region)
         return bool(found and found.recoloured)
 
-    def is_replaced(self, row: int, region: shapely.Geometry) -> bool:
+    def is_replaced(self, row: int, region: BaseGeometry) -> bool:
         """Never where season or sensor has changed the look of everything."""
         found = self._likeness(row, region) if self._scene_is_steady else None
         return bool(found and found.replaced)
@@ -89,7 +90,7 @@ class Appearance:
         cv2.polylines(then.analysed, rings, True, (0,), 4 + max(pixels.shape) // 1500)
         return then
 
-    def _likeness(self, row: int, region: shapely.Geometry) -> Likeness | None:
+    def _likeness(self, row: int, region: BaseGeometry) -> Likeness | None:
         then, now = self._then, self._preview
         if then is None or now is None or self._corners_then[row].is_empty or not region.area:
             return None

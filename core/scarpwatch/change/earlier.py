@@ -14,6 +14,7 @@ import shapely
 from affine import Affine
 from numpy.typing import NDArray
 from rasterio.features import rasterize
+from shapely.geometry.base import BaseGeometry
 
 from scarpwatch.change.scars import Scars, stored_scars
 from scarpwatch.detection.coverage import FOOTPRINT_SIDE
@@ -145,7 +146,7 @@ class Earlier:
             )
 
 
-def _points_in(shape: shapely.Geometry) -> NDArray[np.float64]:
+def _points_in(shape: BaseGeometry) -> NDArray[np.float64]:
     x0, y0, x1, y1 = shape.bounds
     x, y = np.meshgrid(x0 + SAMPLES * (x1 - x0), y0 + SAMPLES * (y1 - y0))
     inside = shapely.contains_xy(shape, x, y)

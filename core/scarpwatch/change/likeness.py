@@ -44,7 +44,8 @@ def likeness(
     x, y = cv2.minMaxLoc(fits)[3]
     best = slice(y, y + len(before)), slice(x, x + before.shape[1])
     square = np.ones((3, 3), np.uint8)
-    now, valid = now[best], cv2.erode(valid & now_valid[best], square) > 0
+    both: Picture = valid & now_valid[best]
+    now, valid = now[best], cv2.erode(both, square) > 0
     near = cv2.dilate(inside, square, iterations=3) > 0
     judged, around = valid & (inside > 0), valid & ~near
     if judged.sum() < max(LEAST_VISIBLE * inside.sum(), 1) or around.sum() < LEAST_AROUND_PX:

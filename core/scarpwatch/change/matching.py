@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from scarpwatch.change.appearance import Appearance
 from scarpwatch.change.earlier import Earlier
@@ -37,10 +38,10 @@ class _Overlap:
     row: int
     parts: Parts
     reported: bool
-    outline: shapely.Geometry
-    known: shapely.Geometry
-    shared: shapely.Geometry
-    fresh: shapely.Geometry  # beyond the slack
+    outline: BaseGeometry
+    known: BaseGeometry
+    shared: BaseGeometry
+    fresh: BaseGeometry  # beyond the slack
     fresh_seen: float  # the share of that which the earlier pass analysed
 
 
@@ -93,7 +94,7 @@ def _has_fresh_lobe(it: _Overlap, look: Appearance) -> bool:
     return any(look.is_recoloured(it.row, lobe) for lobe in lobes)
 
 
-def _judge_unlinked(row: int, outline: shapely.Geometry, seen: float, look: Appearance) -> Change:
+def _judge_unlinked(row: int, outline: BaseGeometry, seen: float, look: Appearance) -> Change:
     if seen < SEEN_SHARE:
         return "unknown"
     if not look.is_same(row, outline):

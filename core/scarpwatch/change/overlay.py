@@ -62,7 +62,7 @@ class Overlay:
         # What is cut off from view has not shrunk.
         if detection.truncated and gain < -0.05 * detection.area_m2:
             return None
-        return round(gain, 2) + 0.0  # never -0.0
+        return round(float(gain), 2) + 0.0  # never -0.0
 
 
 def lay_over(

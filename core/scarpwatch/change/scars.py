@@ -8,6 +8,7 @@ import shapely
 from affine import Affine
 from numpy.typing import NDArray
 from rasterio.features import shapes
+from shapely.geometry.base import BaseGeometry
 
 from scarpwatch.errors import InvalidOptionError, ScarpwatchError
 from scarpwatch.imagery.raster import gdal_environment, open_raster, reporting_damage
@@ -66,7 +67,7 @@ def heat_scars(job: StoredJob, around_px: Shapes) -> tuple[Shapes, list[float]]:
     return mended(np.array(outlines, object)), scores
 
 
-def _regions(heat: NDArray[np.uint8], to_pixels: Affine) -> list[tuple[shapely.Geometry, float]]:
+def _regions(heat: NDArray[np.uint8], to_pixels: Affine) -> list[tuple[BaseGeometry, float]]:
     warm = (heat >= OUTLINE_PERCENT) & (heat <= 100)
     labels = np.asarray(cv2.connectedComponents(warm.view(np.uint8), connectivity=4)[1])
     regions = []

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import shapely
 from numpy.typing import NDArray
+from shapely.geometry.base import BaseGeometry
 
 from scarpwatch.errors import InvalidOptionError
 from scarpwatch.exposure.coordinates import in_lonlat, stated_crs
@@ -85,7 +86,7 @@ def _refusal(cause: str) -> InvalidOptionError:
     return InvalidOptionError(f"assets: {cause}.")
 
 
-def _shapes(node: Any) -> Iterator[shapely.Geometry]:
+def _shapes(node: Any) -> Iterator[BaseGeometry]:
     if node is None:
         return
     if node["type"] == "Feature":
@@ -101,10 +102,10 @@ def _shapes(node: Any) -> Iterator[shapely.Geometry]:
 
 
 def _flat(coordinates: Any) -> Any:
-    """Without heights and measures."""
+    """Without heights, measures and the empty parts that clipping leaves."""
     if coordinates and not isinstance(coordinates[0], list):
         return coordinates[:2]
-    return [_flat(each) for each in coordinates]
+    return [part for each in coordinates if (part := _flat(each))]
 
 
 def _name(feature: dict[str, Any], number: int) -> str:

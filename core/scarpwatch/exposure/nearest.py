@@ -36,7 +36,7 @@ def nearest_assets(assets: Assets, lonlat: Shapes) -> list[dict[str, Any]]:
     nearest = np.full(len(lonlat), len(pieces))
     np.minimum.at(nearest, rows, found)
     ends = shapely.get_coordinates(shapely.shortest_line(outlines, pieces[nearest]))
-    x, y = plane(*ends.T.tolist(), inverse=True)
+    x, y = plane(ends[:, 0].tolist(), ends[:, 1].tolist(), inverse=True)
     distances = np.array(pyproj.Geod(ellps="WGS84").inv(x[::2], y[::2], x[1::2], y[1::2])[2])
     chosen = owners[nearest]
 

@@ -56,7 +56,7 @@ def _fitted(crs: pyproj.CRS, pixels: Points, placed: Points) -> Place:
 def _north_up(crs: pyproj.CRS, image: ImageFacts, footprint: BaseGeometry) -> Place:
     """The upright grid whose frame has the stated bounds, for a job that found no landslide."""
     to_crs = pyproj.Transformer.from_crs(WGS84, crs, always_xy=True, force_over=True)
-    longitude = to_crs.transform(*footprint.centroid.coords[0], direction="INVERSE")[0]
+    longitude = to_crs.transform(footprint.centroid.x, footprint.centroid.y, direction="INVERSE")[0]
 
     def edges(bbox: Any) -> NDArray[np.float64]:
         west, east = longitude + wrap_longitude(np.array(bbox[::2]) - longitude)

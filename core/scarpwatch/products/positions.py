@@ -7,6 +7,7 @@ import numpy as np
 import pyproj
 import shapely
 from numpy.typing import NDArray
+from shapely.geometry.base import BaseGeometry
 
 from scarpwatch.imagery.georeference import WGS84, Georeference, Points
 from scarpwatch.products.result import Detection
@@ -53,11 +54,12 @@ def in_pixels(place: Georeference, lonlat: Shapes) -> Shapes:
     return np.asarray(shapely.transform(lonlat, to_pixels))
 
 
-def shared_ground(place: Georeference, other: Georeference) -> shapely.Geometry:
+def shared_ground(place: Georeference, other: Georeference) -> BaseGeometry:
     """What two rasters both cover, in longitude and latitude."""
     turns = [shapely.affinity.translate(other.frame, turn) for turn in (-360, 0, 360)]
     frames = mended(np.array([place.frame, *turns], object))
-    return max(shapely.intersection(frames[0], frames[1:]), key=lambda part: part.area)
+    parts: list[BaseGeometry] = list(shapely.intersection(frames[0], frames[1:]))
+    return max(parts, key=lambda part: part.area)
 
 
 def extent_of(place: Georeference) -> str:

@@ -87,7 +87,7 @@ def _rise(heights: Values) -> Values:
     """From row to row: the mean of both sides, or the one side that is known."""
     steps = np.full((len(heights) + 1, heights.shape[1]), np.nan)
     steps[1:-1] = np.diff(heights, axis=0)
-    return (np.fmin(steps[:-1], steps[1:]) + np.fmax(steps[:-1], steps[1:])) / 2
+    return np.asarray((np.fmin(steps[:-1], steps[1:]) + np.fmax(steps[:-1], steps[1:])) / 2)
 
 
 def _interpolated(layers: Values, points: Values) -> Values:

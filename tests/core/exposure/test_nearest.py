@@ -71,6 +71,11 @@ def test_it_is_the_nearest_on_the_ellipsoid(longitude, latitude, seed, reach):
     )
 
 
+def test_empty_parts_are_left_out():
+    clipped = {"type": "MultiLineString", "coordinates": [[], [[9.9, -1], [9.9, 1]]]}
+    assert nearest(clipped)[1] == pytest.approx(0.1 * DEGREE_M, rel=1e-4)
+
+
 def test_a_road_over_the_antimeridian_goes_the_short_way():
     road = feature("LINESTRING (179.9 0.01, -179.9 0.01)", ref=7)
     assert nearest(road, shapely.box(180, 0, 180.001, 0.001)) == (
