@@ -9,4 +9,6 @@ from scarpwatch_training.trained import find_trained
 
 @pytest.mark.parametrize("name", ["yolo11-safm", "mpes-yolo"])
 def test_the_weights_for_fine_tuning_are_the_served_graphs(name):
-    check_parity(find_trained(name, ModelStore()).load(), ModelStore().get(name).read_graph())
+    check_parity(
+        find_trained(name, ModelStore()).load(), ModelStore().get(name).read_graphs()["model.onnx"]
+    )

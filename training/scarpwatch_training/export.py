@@ -16,10 +16,11 @@ from torch import Tensor, nn
 from scarpwatch.errors import InvalidOptionError, TrainingError
 from scarpwatch.models.manifest import Manifest
 from scarpwatch.models.runtime import CPU, proven_session, run_session
-from scarpwatch.models.store import CARD, GRAPH, MANIFEST, WEIGHTS, Bundle
+from scarpwatch.models.store import CARD, GRAPH, INT8_GRAPH, MANIFEST, WEIGHTS, Bundle
 from scarpwatch.options import describe_invalid
 from scarpwatch_training.card import write_card
 from scarpwatch_training.networks import Network, build_network
+from scarpwatch_training.quantise import to_int8
 from scarpwatch_training.run_folder import RunFolder
 
 TOLERANCE = 1e-3
@@ -38,7 +39,12 @@ class FromBytes(nn.Module):
 
 
 def export_run(
-    run: Path, store: Path, name: str, version: str, confidence: Callable[[Bundle], float]
+    run: Path,
+    store: Path,
+    name: str,
+    version: str,
+    confidence: Callable[[Bundle], float],
+    int8: bool = False,
 ) -> Bundle:
     """Write STORE/NAME/VERSION, whole or not at all. `confidence` picks the default threshold."""
     folder = RunFolder(run)
@@ -46,12 +52,14 @@ def export_run(
     network = build_network(record.network)
     network.load_state_dict(load(weights))
     graph = to_onnx(network)
+    quantised = to_int8(graph, record) if int8 else None
     try:
         manifest = Manifest(
             name=name,
             version=version,
             network=record.network,
             sha256=hashlib.sha256(graph).hexdigest(),
+            int8_sha256=hashlib.sha256(quantised).hexdigest() if quantised else None,
             weights_sha256=hashlib.sha256(weights).hexdigest(),
             scale=record.scale,
             crop=record.crop,
@@ -72,6 +80,8 @@ def export_run(
         staged = Path(scratch) / "bundle"
         staged.mkdir()
         (staged / GRAPH).write_bytes(graph)
+        if quantised:
+            (staged / INT8_GRAPH).write_bytes(quantised)
         (staged / WEIGHTS).write_bytes(weights)
         chosen = confidence(Bundle(staged, manifest))
         manifest = manifest.model_copy(update={"default_confidence": chosen})

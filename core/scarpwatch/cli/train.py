@@ -116,6 +116,9 @@ def export(
         Path | None, typer.Option(help="Writes OUT/NAME/VERSION. Default: SCARPWATCH_MODEL_STORE.")
     ] = None,
     confidence: flags.Confidence = None,
+    int8: Annotated[
+        bool, typer.Option("--int8", help="Add an 8-bit graph, which x86 CPUs run faster.")
+    ] = False,
 ) -> None:
     """Write a run as a bundle, checked against PyTorch, with its confidence chosen on val."""
     with _needing_train_extra():
@@ -123,7 +126,7 @@ def export(
 
     parse_options(confidence=confidence)
     choose = partial(_confidence_on_val, run) if confidence is None else lambda _: confidence
-    bundle = export_run(run, out or load_settings().model_store, name, version, choose)
+    bundle = export_run(run, out or load_settings().model_store, name, version, choose, int8)
     console.print(
         f"{bundle.reference} is in {bundle.path}, "
         f"with a default confidence of {bundle.manifest.default_confidence:g}"

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from scarpwatch.detection.looks import CELLS, STRIDE, look, look_again
+from scarpwatch.detection.looks import CELLS, STRIDE, Maps, look, look_again
 from scarpwatch.detection.sweep import Network, plan_tiles, sweep
 from scarpwatch.imagery.canvas import Canvas
 from scarpwatch.imagery.window import Window
@@ -12,7 +12,7 @@ from scarpwatch.imagery.working import WorkingImage
 from scarpwatch.progress import Progress
 
 PROBABILITY, SCORE, ANALYSED = range(3)
-CORE_BLOCKS = 52
+CORE_BLOCKS = 40
 MARGIN_BLOCKS = 2
 WHOLE_SIDE = 256
 
@@ -34,13 +34,18 @@ def scan(
     # A reduced window is read at full size first, so it is kept smaller.
     planned = plan_tiles(image, min(CORE_BLOCKS, 80 // reduction), MARGIN_BLOCKS, reduction)
     cells = CELLS // reduction
-    swept = sweep(
-        image, planned, lambda batch: {"maps": look(network, batch)}, batch_size, reduction
-    )
+
+    def looks(batch: NDArray[np.uint8]) -> dict[str, Maps]:
+        values = look(network, batch)
+        if reduction == 1:
+            values = np.stack(
+                [look_again(network, *pair) for pair in zip(batch, values, strict=True)]
+            )
+        return {"maps": values}
+
+    swept = sweep(image, planned, looks, batch_size, reduction)
     for done, (tile, view, outputs) in enumerate(swept, 1):
         values = outputs["maps"]
-        if reduction == 1:
-            values = look_again(network, view.pixels, values)
         core = tile.core.within(tile.seen).times(cells).slices
         maps.write(tile.core.times(cells), _stored(values[core], view.analysed(STRIDE)[core]))
         progress(done / len(planned))

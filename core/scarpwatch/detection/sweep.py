@@ -1,7 +1,6 @@
 """Running a network over a scene, window by window."""
 
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from scarpwatch.imagery.window import Window, tiles
 from scarpwatch.imagery.working import View, WorkingImage
+from scarpwatch.lanes import in_lanes
 
 Network = Callable[[NDArray[np.uint8]], Mapping[str, NDArray[np.float32]]]
 
@@ -43,20 +43,18 @@ def plan_tiles(image: WorkingImage, core: int, margin: int, reduction: int = 1) 
 def sweep(
     image: WorkingImage, planned: list[Tile], network: Network, batch_size: int, reduction: int = 1
 ) -> Iterator[tuple[Tile, View, dict[str, NDArray[np.float32]]]]:
-    """Yield each tile with its outputs. The next batch is read while the network runs."""
-    batches = list(_batches(planned, batch_size))
+    """Yield each tile with its outputs. While one batch is read, another is in the network."""
 
-    def read(batch: list[Tile]) -> list[View]:
-        return [image.view(tile.seen, reduction) for tile in batch]
+    def run(batch: list[Tile]) -> list[tuple[Tile, View, dict[str, NDArray[np.float32]]]]:
+        views = [image.view(tile.seen, reduction) for tile in batch]
+        outputs = network(np.stack([view.pixels for view in views]))
+        return [
+            (tile, view, {name: values[row] for name, values in outputs.items()})
+            for row, (tile, view) in enumerate(zip(batch, views, strict=True))
+        ]
 
-    with ThreadPoolExecutor(1) as reader:
-        ahead = [reader.submit(read, batch) for batch in batches[:1]]
-        for number, batch in enumerate(batches, 1):
-            views = ahead.pop().result()
-            ahead += [reader.submit(read, following) for following in batches[number : number + 1]]
-            outputs = network(np.stack([view.pixels for view in views]))
-            for row, (tile, view) in enumerate(zip(batch, views, strict=True)):
-                yield tile, view, {name: values[row] for name, values in outputs.items()}
+    for done in in_lanes(run, _batches(planned, batch_size)):
+        yield from done
 
 
 def _batches(planned: list[Tile], size: int) -> Iterator[list[Tile]]:

@@ -16,10 +16,12 @@ from shapely import box
 
 from scarpwatch.imagery.canvas import Canvas
 from scarpwatch.imagery.grid import BLOCK, Grid
+from scarpwatch.imagery.layers import Values
 from scarpwatch.imagery.preview import Preview
 from scarpwatch.imagery.scene import Scene
 from scarpwatch.imagery.survey import choose_stretch
 from scarpwatch.imagery.window import Window, tiles
+from scarpwatch.lanes import in_lanes
 from scarpwatch.progress import Progress
 
 CHUNK_PIXELS = 4 << 20
@@ -63,8 +65,13 @@ class WorkingImage:
 
     def load(self, progress: Progress) -> None:
         chunks = self._chunks()
-        for number, blocks in enumerate(chunks, 1):
-            self._load_chunk(blocks)
+        # A file is read from one thread, in order.
+        read = (
+            (blocks, self.scene.read(self.grid.source_window(blocks), self.grid.thin))
+            for blocks in chunks
+        )
+        for number, analysed_px in enumerate(in_lanes(lambda pair: self._store(*pair), read), 1):
+            self.analysed_px += analysed_px
             progress(number / len(chunks))
 
     def view(self, blocks: Window, reduction: int = 1) -> View:
@@ -97,18 +104,15 @@ class WorkingImage:
             ]
         return chunks[::-1] if grid.flipped else chunks
 
-    def _load_chunk(self, blocks: Window) -> None:
+    def _store(self, blocks: Window, values: Values) -> float:
+        """Put a chunk on the canvas, and return how many of its source pixels are analysed."""
         grid = self.grid
         window = grid.source_window(blocks)
-        values = self.scene.read(window, grid.thin)
         if not values.valid.any():
-            return
+            return 0
         pixels = np.asarray(cv2.merge(list(self.stretch.apply(values.bands))))
         visible = _close_gaps(pixels, values.valid)
         analysed = visible & self._wanted(window, visible.shape)
-        self.analysed_px += (
-            np.count_nonzero(analysed) / analysed.size * window.width * window.height
-        )
         self.preview.paste(window, pixels, analysed)
 
         state = visible.view(np.uint8) + analysed.view(np.uint8)
@@ -130,6 +134,7 @@ class WorkingImage:
         self.canvas.write(place, stored)
         rows = (stored[..., 3] == ANALYSED).reshape(blocks.height, -1, size[0]).any(axis=1)
         self.occupied[blocks.slices] = rows.reshape(blocks.height, blocks.width, -1).any(axis=2)
+        return float(np.count_nonzero(analysed) / analysed.size * window.width * window.height)
 
     def _wanted(self, window: Window, shape: tuple[int, ...]) -> NDArray[np.bool_]:
         if self.scene.aoi is None:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from scarpwatch.errors import InvalidOptionError, UnknownModelError
-from scarpwatch.models.store import GRAPH, MANIFEST, Bundle, ModelStore, version_key
+from scarpwatch.models.store import MANIFEST, Bundle, ModelStore, version_key
 from scarpwatch.storage.base import Storage
 
 _ADDED = "models/added/"
@@ -62,9 +62,15 @@ class Catalogue:
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch, place)
             folder.mkdir(parents=True)
-            for name in GRAPH, MANIFEST:
+
+            def fetch(name: str) -> None:
                 (folder / name).write_bytes(b"".join(self._storage.read(f"{shelf}{place}/{name}")))
-            yield Bundle.open(folder)
+
+            fetch(MANIFEST)
+            bundle = Bundle.open(folder)
+            for name in bundle.graphs:
+                fetch(name)
+            yield bundle
 
     def _local_references(self) -> set[str]:
         return set(map(":".join, self._local.paths()))
@@ -76,7 +82,7 @@ class Catalogue:
     def _put(self, shelf: str, bundle: Bundle) -> None:
         folder = f"{shelf}{bundle.manifest.name}/{bundle.manifest.version}/"
         # The manifest goes last, because it is what makes the bundle appear.
-        files = {GRAPH: bundle.read_graph(), MANIFEST: (bundle.path / MANIFEST).read_bytes()}
+        files = bundle.read_graphs() | {MANIFEST: (bundle.path / MANIFEST).read_bytes()}
         for name, content in files.items():
             self._storage.put(folder + name, io.BytesIO(content), len(content))
 

@@ -24,6 +24,7 @@ class Manifest(BaseModel, frozen=True):
     version: Identifier
     network: str = Field(description="The architecture that fine-tuning rebuilds.")
     sha256: Sha256 = Field(description="Checksum of model.onnx.")
+    int8_sha256: Sha256 | None = Field(None, description="Checksum of model.int8.onnx.")
     weights_sha256: Sha256 | None = Field(None, description="Checksum of weights.safetensors.")
     bands: tuple[Literal["red"], Literal["green"], Literal["blue"]] = ("red", "green", "blue")
     scale: WorkingScale

@@ -3,7 +3,9 @@
 import ctypes
 import logging
 import os
+import platform
 import re
+import threading
 from typing import Literal
 
 import numpy as np
@@ -11,7 +13,7 @@ from numpy.typing import NDArray
 
 from scarpwatch.cpus import usable_cpus
 from scarpwatch.errors import DamagedModelError, DeviceError
-from scarpwatch.models.store import Bundle
+from scarpwatch.models.store import GRAPH, INT8_GRAPH, Bundle
 
 # Read when the library loads, so it has to come first.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -21,6 +23,8 @@ Device = Literal["auto", "cpu", "cuda"]
 Outputs = dict[str, NDArray[np.float32]]
 CPU = "CPUExecutionProvider"
 CUDA = "CUDAExecutionProvider"
+# Also without VNNI. Other processors have not been measured.
+INT8_IS_FASTER = platform.machine().lower() in {"x86_64", "amd64"}
 log = logging.getLogger(__name__)
 # As ONNX Runtime's arena, CUDA, and cuDNN or cuBLAS put it. They share no exception type.
 _OUT_OF_MEMORY = re.compile(
@@ -31,20 +35,25 @@ _OUT_OF_MEMORY = re.compile(
 class Model:
     """A loaded, proven model. `batch_size` is how many windows are worth sending at once."""
 
-    def __init__(self, bundle: Bundle, device: Device = "auto") -> None:
+    def __init__(
+        self, bundle: Bundle, device: Device = "auto", int8: bool = INT8_IS_FASTER
+    ) -> None:
         self.manifest = bundle.manifest
-        graph = bundle.read_graph()
+        graphs = bundle.read_graphs()
+        self._gpu_turn = threading.Lock()
+        self.graph = GRAPH
         self.provider = CPU if device == "cpu" else CUDA
         if self.provider == CUDA:
             try:
-                self._session = proven_session(graph, CUDA)
+                self._session = proven_session(graphs[GRAPH], CUDA)
             except Exception as error:
                 if device == "cuda":
                     raise DeviceError(f"CUDA cannot run {bundle.reference}: {error}") from error
                 self.provider = CPU
         if self.provider == CPU:
+            self.graph = INT8_GRAPH if int8 and INT8_GRAPH in graphs else GRAPH
             try:
-                self._session = proven_session(graph, CPU)
+                self._session = proven_session(graphs[self.graph], CPU)
             except Exception as error:
                 raise DamagedModelError(
                     f"The model {bundle.reference} cannot be run: {error}"
@@ -53,12 +62,13 @@ class Model:
 
     def run(self, images: NDArray[np.uint8]) -> Outputs:
         """Outputs by name, for RGB images of shape (N, H, W, 3) with sides in multiples of 32."""
+        if self.provider == CPU:
+            return run_session(self._session, images)
         try:
-            if len(images) <= self.batch_size or self.provider == CPU:
-                return run_session(self._session, images)
+            with self._gpu_turn:
+                if len(images) <= self.batch_size:
+                    return run_session(self._session, images)
         except Exception as error:
-            if self.provider == CPU:
-                raise
             if len(images) == 1 or not _OUT_OF_MEMORY.search(str(error)):
                 raise DeviceError(f"The GPU failed: {str(error)[-300:]}") from error
             self.batch_size = len(images) // 2

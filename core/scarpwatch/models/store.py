@@ -14,6 +14,7 @@ from scarpwatch.models.manifest import Manifest
 from scarpwatch.options import describe_invalid
 
 GRAPH = "model.onnx"
+INT8_GRAPH = "model.int8.onnx"
 MANIFEST = "manifest.json"
 CARD = "README.md"
 WEIGHTS = "weights.safetensors"
@@ -45,8 +46,14 @@ class Bundle:
     def reference(self) -> str:
         return f"{self.manifest.name}:{self.manifest.version}"
 
-    def read_graph(self) -> bytes:
-        return self._read_checked(GRAPH, self.manifest.sha256)
+    @property
+    def graphs(self) -> dict[str, str]:
+        """The checksum of each graph file that it has."""
+        int8 = self.manifest.int8_sha256
+        return {GRAPH: self.manifest.sha256} | ({INT8_GRAPH: int8} if int8 else {})
+
+    def read_graphs(self) -> dict[str, bytes]:
+        return {name: self._read_checked(name, sha256) for name, sha256 in self.graphs.items()}
 
     def read_weights(self) -> bytes:
         if not (self.path / WEIGHTS).exists():
@@ -106,7 +113,7 @@ class ModelStore:
         if self.folder is None:
             raise InvalidOptionError("Set SCARPWATCH_MODEL_STORE to the folder for added models.")
         manifest = bundle.manifest
-        bundle.read_graph()
+        bundle.read_graphs()
         if (manifest.name, manifest.version) in self.paths():
             existing = self.get(bundle.reference)
             if existing.manifest != manifest:
@@ -119,7 +126,7 @@ class ModelStore:
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as scratch:
             staged = Path(scratch) / "bundle"
             staged.mkdir()
-            for name in (GRAPH, MANIFEST, CARD, WEIGHTS):
+            for name in (*bundle.graphs, MANIFEST, CARD, WEIGHTS):
                 if (bundle.path / name).exists():
                     shutil.copyfile(bundle.path / name, staged / name)
             staged.rename(target)

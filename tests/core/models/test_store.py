@@ -19,7 +19,7 @@ def copy_of_scarpnet(store, name="valley", version="1", **changes):
 @pytest.mark.parametrize("key", ModelStore().paths(), ids=":".join)
 def test_shipped_bundles_are_whole(key):
     bundle = ModelStore().get(":".join(key))
-    assert bundle.read_graph() and bundle.read_weights()
+    assert bundle.read_graphs() and bundle.read_weights()
     assert bundle.manifest.name in (bundle.path / "README.md").read_text()
 
 

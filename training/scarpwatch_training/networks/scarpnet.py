@@ -1,4 +1,4 @@
-"""The default network: a dense map draws outlines, and an instance head scores and groups them."""
+"""The default network: a dense map draws outlines, and an instance head scores them."""
 
 import torch
 from torch import Tensor, nn
@@ -34,7 +34,7 @@ class Merge(nn.Module):
 class ScarpNet(Network):
     scale = WorkingScale(pixel_size_m=1.0, max_zoom=2.0)
     output_kind = "dense"
-    output_names = ("probability", "score", "box")
+    output_names = ("probability", "score")
     mean: Tensor
     deviation: Tensor
 
@@ -46,16 +46,18 @@ class ScarpNet(Network):
         at4, at8, at16, at32 = MobileNet.widths
         self.context = nn.Sequential(ConvNorm(at32, 128), separable(128, 128, 3))
         self.merge16 = Merge(128, at16, 96, ConvNorm(96, 96, 3))
+        self.refine16 = nn.Sequential(ConvNorm(96, 48, 3), ConvNorm(48, 96, 3, linear=True))
         self.merge8 = Merge(96, at8, 48, ConvNorm(48, 48, 3))
-        self.merge4 = Merge(48, at4, 16, ConvNorm(16, 16, 3))
+        self.merge4 = Merge(2 * 48, at4, 16, ConvNorm(16, 16, 3))
         self.instance_features = ConvNorm(48, 48, 3)
         self.score = _rare_class_logit(48)
         self.box = nn.Conv2d(48, 4, 1)
         self.probability = _rare_class_logit(16)
 
-    def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        probability, score, box = self._logits(image)
-        return probability.sigmoid(), score.sigmoid(), box
+    def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        """The boxes only teach the score, so they are not served."""
+        probability, score, _ = self._logits(image)
+        return probability.sigmoid(), score.sigmoid()
 
     def loss(self, batch: Batch) -> Loss:
         probability, score, box = self._logits(batch.images)
@@ -76,10 +78,11 @@ class ScarpNet(Network):
 
     def _logits(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         at4, at8, at16, at32 = self.backbone((image - self.mean) / self.deviation)
-        merged = self.merge8(self.merge16(self.context(at32), at16), at8)
+        merged = self.merge16(self.context(at32), at16)
+        merged = self.merge8(merged + self.refine16(merged), at8)
         instance = self.instance_features(merged)
         return (
-            self.probability(self.merge4(merged, at4)),
+            self.probability(self.merge4(torch.cat([merged, instance], dim=1), at4)),
             self.score(instance),
             _box_around_cell(self.box(instance).float()),
         )
