@@ -151,6 +151,7 @@ def _result(
             name=manifest.name,
             version=manifest.version,
             sha256=manifest.sha256,
+            precision=model.precision,
             provider=model.provider,
         ),
         image=ImageFacts(

@@ -20,6 +20,7 @@ class SoilFinder:
     """Stands in for a dense model: a landslide is wherever red exceeds green."""
 
     provider = "test"
+    precision = "float32"
     batch_size = 2
     manifest = Manifest(
         name="soil",

@@ -1,12 +1,15 @@
 import json
 
+import numpy as np
 import pytest
+from PIL import Image
 from typer.testing import CliRunner
 
 torch = pytest.importorskip("torch", reason="needs the train extra")
 
 from scarpwatch.cli import app
-from scarpwatch.errors import InvalidOptionError, TrainingError
+from scarpwatch.errors import DamagedModelError, InvalidOptionError, TrainingError
+from scarpwatch.models.runtime import Model
 from scarpwatch.models.store import Bundle
 from scarpwatch_training import export
 from scarpwatch_training.networks import build_network
@@ -53,6 +56,22 @@ def test_a_graph_that_differs_is_refused(scarpnet_run, tmp_path, monkeypatch):
     with pytest.raises(TrainingError, match="differs from PyTorch's"):
         export.export_run(scarpnet_run, tmp_path, "mine", "1", lambda _: 0.5)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_cpu_runs_the_int8_graph_and_gets_nearly_the_same_maps(tiny_set, start_run, tmp_path):
+    list(start_run(tmp_path / "run", init="scarpnet").run())
+    flags = ["--name", "mine", "--out", tmp_path, "--confidence", 0.5, "--int8"]
+    command("export", tmp_path / "run", *flags)
+    exported = Bundle.open(tmp_path / "mine" / "1")
+    quick, exact = (Model(exported, "cpu", int8) for int8 in (True, False))
+    assert (quick.precision, exact.precision) == ("int8", "float32")
+    image = np.asarray(Image.open(tiny_set / "val" / "images" / "1.jpg"))[None, :64]
+    difference = quick.run(image)["probability"] - exact.run(image)["probability"]
+    assert 0 < np.abs(difference).mean() < 0.03
+
+    (exported.path / "model.int8.onnx").write_bytes(b"")
+    with pytest.raises(DamagedModelError, match=r"model\.int8\.onnx does not match"):
+        Model(exported, "cpu")
 
 
 def test_a_version_is_never_replaced(scarpnet_run, tmp_path):

@@ -21,7 +21,7 @@ CALIBRATION_BATCH = 8
 
 def to_int8(graph: bytes, record: RunRecord) -> bytes:
     """Each layer's range comes from crops like those of the run, so its sets must be at hand."""
-    from onnxruntime.quantization import QuantType, quantize_static
+    from onnxruntime.quantization import QuantType, quant_pre_process, quantize_static
 
     if record.network != "scarpnet":
         raise InvalidOptionError("--int8 is only for the scarpnet network.")
@@ -30,8 +30,9 @@ def to_int8(graph: bytes, record: RunRecord) -> bytes:
     logits = {node.input[0] for node in model.graph.node if node.op_type == "Sigmoid"}
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "int8.onnx")
+        quant_pre_process(model, path, skip_optimization=True, skip_symbolic_shape=True)
         quantize_static(
-            model,
+            path,
             path,
             _Reader(_crops(record)),
             op_types_to_quantize=["Conv", "Add", "Concat", "Relu", "Resize"],

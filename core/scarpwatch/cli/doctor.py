@@ -70,7 +70,7 @@ def _try_model(store: ModelStore, reference: str, settings: Settings) -> str:
         if settings.device == "cuda":
             raise
         return f"{finding}, which workers will use. {error}"
-    difference = cuda.difference_from(cpu)
+    difference = cuda.difference_from(Trial.of(Model(bundle, "cpu", int8=False)))
     finding += f", CUDA {cuda.megapixels_per_second:.1f} Mpx/s, outputs differ by {difference:.2%}"
     if not difference <= TOLERANCE:
         raise DeviceError(f"{finding}, which is over {TOLERANCE:.0%}")

@@ -105,7 +105,7 @@ class Georeference:
                 "aoi: it does not overlap the scene, which lies at longitude "
                 "{0:.4f} to {2:.4f} and latitude {1:.4f} to {3:.4f}.".format(*self.bbox)
             )
-        return shapely.make_valid(shapely.transform(parts.segmentize(span / 64), self._to_pixels))
+        return shapely.make_valid(shapely.transform(parts.segmentize(span / 64), self.to_pixels))
 
     def _has_unknown_datum(self) -> bool:
         """Where PROJ knows no shift it applies none. That is harmless only for a modern datum."""
@@ -122,7 +122,7 @@ class Georeference:
         x, y = self.placement.to_crs(pixels).T
         return np.column_stack(self._transformer.transform(x.tolist(), y.tolist()))
 
-    def _to_pixels(self, lonlat: Points) -> Points:
+    def to_pixels(self, lonlat: Points) -> Points:
         x, y = self._transformer.transform(lonlat[:, 0], lonlat[:, 1], direction="INVERSE")
         return self.placement.from_crs(np.column_stack([x, y]))
 

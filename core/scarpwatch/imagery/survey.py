@@ -55,7 +55,7 @@ def _sample(scene: Scene, spots: int) -> NDArray[np.float64]:
 
 
 def _patches(scene: Scene, window: Window, least_valid: int = 128) -> NDArray[np.float64]:
-    """(N, 3, PATCH, PATCH), with any gaps at the patch's own mean."""
+    """(N, 3, PATCH, PATCH), with any gaps at the patch's most ordinary value."""
     try:
         values = scene.read(window)
     except UnreadableImageError:
@@ -71,4 +71,8 @@ def _patches(scene: Scene, window: Window, least_valid: int = 128) -> NDArray[np
     if valid.all():
         return np.asarray(patches)
     means = patches.mean(axis=(2, 3), where=valid, keepdims=True)
-    return np.asarray(np.where(valid, patches, means))
+    # A value that the file holds, so that gaps do not hide that its levels are whole numbers.
+    flat = patches.reshape(len(patches), 3, -1)
+    distance = np.where(valid, np.abs(patches - means), np.inf).reshape(flat.shape)
+    usual = np.take_along_axis(flat, distance.argmin(axis=2, keepdims=True), axis=2)
+    return np.asarray(np.where(valid, patches, usual[..., None]))

@@ -41,7 +41,7 @@ class Model:
         self.manifest = bundle.manifest
         graphs = bundle.read_graphs()
         self._gpu_turn = threading.Lock()
-        self.graph = GRAPH
+        self.precision: Literal["float32", "int8"] = "float32"
         self.provider = CPU if device == "cpu" else CUDA
         if self.provider == CUDA:
             try:
@@ -51,9 +51,11 @@ class Model:
                     raise DeviceError(f"CUDA cannot run {bundle.reference}: {error}") from error
                 self.provider = CPU
         if self.provider == CPU:
-            self.graph = INT8_GRAPH if int8 and INT8_GRAPH in graphs else GRAPH
+            graph = graphs[GRAPH]
+            if int8 and INT8_GRAPH in graphs:
+                graph, self.precision = graphs[INT8_GRAPH], "int8"
             try:
-                self._session = proven_session(graphs[self.graph], CPU)
+                self._session = proven_session(graph, CPU)
             except Exception as error:
                 raise DamagedModelError(
                     f"The model {bundle.reference} cannot be run: {error}"

@@ -15,6 +15,7 @@ class ModelUsed(BaseModel):
     version: str
     sha256: str
     provider: str
+    precision: Literal["float32", "int8"] = "float32"
 
 
 class ImageFacts(BaseModel):

@@ -24,8 +24,8 @@ class Storage(Protocol):
     def put(self, key: str, content: BinaryIO, size: int) -> None:
         """Store durably. The key appears whole or not at all."""
 
-    def read(self, key: str, start: int = 0) -> Generator[bytes]:
-        """The content from `start` on, in chunks."""
+    def read(self, key: str, start: int = 0, size: int | None = None) -> Generator[bytes]:
+        """The content from `start` on, or at most `size` bytes of it, in chunks."""
 
     def keys(self, folder: str) -> list[str]:
         """Every key in a folder, at any depth."""

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
@@ -35,7 +36,7 @@ class FolderStorage:
                 Path(staged).unlink(missing_ok=True)
             _sync(path.parent)
 
-    def read(self, key: str, start: int = 0) -> Generator[bytes]:
+    def read(self, key: str, start: int = 0, size: int | None = None) -> Generator[bytes]:
         with _outages():
             try:
                 file = (self._root / key).open("rb")
@@ -43,7 +44,9 @@ class FolderStorage:
                 raise LostFileError(f"{key} is missing from storage.") from error
             with file:
                 file.seek(start)
-                while chunk := file.read(CHUNK_BYTES):
+                left = size or sys.maxsize
+                while chunk := file.read(min(CHUNK_BYTES, left)):
+                    left -= len(chunk)
                     yield chunk
 
     def keys(self, folder: str) -> list[str]:

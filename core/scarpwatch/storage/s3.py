@@ -55,11 +55,11 @@ class S3Storage:
                 num_parallel_uploads=1,
             )
 
-    def read(self, key: str, start: int = 0) -> Generator[bytes]:
+    def read(self, key: str, start: int = 0, size: int | None = None) -> Generator[bytes]:
         with _outages():
             try:
                 response = self._client.get_object(
-                    bucket_name=self._bucket, object_name=key, offset=start
+                    bucket_name=self._bucket, object_name=key, offset=start, length=size or 0
                 )
             except S3Error as error:
                 if error.code == "NoSuchKey":

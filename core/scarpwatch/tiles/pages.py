@@ -1,7 +1,6 @@
 """Ranges of stored files, through a cache of bounded size. Products never change."""
 
 from collections.abc import Iterator
-from contextlib import closing
 from functools import lru_cache
 
 from scarpwatch.storage.base import CHUNK_BYTES, LostFileError, Storage
@@ -22,10 +21,7 @@ class Pages:
             yield memoryview(page)[max(0, span.start - start) : span.stop - start]
 
     def _fetch(self, key: str, start: int, count: int) -> bytes:
-        page = b""
-        with closing(self._storage.read(key, start)) as chunks:
-            for chunk in chunks:
-                page += chunk
-                if len(page) >= count:
-                    return page[:count]
-        raise LostFileError(f"{key} is shorter than what was stored.")
+        page = b"".join(self._storage.read(key, start, count))
+        if len(page) < count:
+            raise LostFileError(f"{key} is shorter than what was stored.")
+        return page

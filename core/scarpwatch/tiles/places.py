@@ -74,7 +74,7 @@ def mercator_mesh(place: Georeference, z: int, x: int, y: int) -> Mesh | None:
         across, down = ((points + corner) / world).T
         latitude = np.degrees(np.arctan(np.sinh(np.pi * (1 - 2 * down))))
         with _transforming:
-            return place._to_pixels(np.column_stack([(across + turn - 0.5) * 360, latitude]))
+            return place.to_pixels(np.column_stack([(across + turn - 0.5) * 360, latitude]))
 
     return _mesh(parts[turn], to_scene)
 
@@ -84,7 +84,7 @@ def carried_over(mesh: Mesh, place: Georeference, other: Georeference) -> Mesh:
     with _transforming:
         lonlat = place.to_lonlat(mesh.nodes.reshape(-1, 2))
         lonlat[:, 0] += _turn(place, other)
-        return Mesh(mesh.part, other._to_pixels(lonlat).reshape(mesh.nodes.shape))
+        return Mesh(mesh.part, other.to_pixels(lonlat).reshape(mesh.nodes.shape))
 
 
 def overlap(place: Georeference, other: Georeference) -> bool:

@@ -24,6 +24,12 @@ def test_a_chip_of_eight_bits_in_a_wider_type_comes_back_exactly(tmp_path, facto
     np.testing.assert_array_equal(shown(tmp_path, wide), chip)
 
 
+def test_gaps_in_a_chip_of_eight_bits_do_not_get_it_stretched(tmp_path):
+    chip = PICTURE[:400, :400].copy()
+    chip[:, :101] = 0
+    np.testing.assert_array_equal(shown(tmp_path, chip), chip)
+
+
 @pytest.mark.parametrize("factor", [4, 41, 257])
 def test_a_scenes_bit_depth_changes_nothing(tmp_path, factor):
     wide = shown(tmp_path, PICTURE.astype(np.uint16) * factor)
