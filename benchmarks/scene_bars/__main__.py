@@ -30,19 +30,18 @@ print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN
 class Run:
     seconds: float
     peak_mb: float
-    printed: list[str]
 
 
 def measure(*command: object, times: int = 1, **environment: str) -> Run:
     """The median run of a whole process."""
     runs = []
     for _ in range(times):
-        *printed, seconds, peak_kb = subprocess.check_output(
+        *_, seconds, peak_kb = subprocess.check_output(
             [sys.executable, "-c", MEASURE, *map(str, command)],
             text=True,
             env=os.environ | environment,
         ).split()
-        runs.append(Run(float(seconds), int(peak_kb) * 1024 / 1e6, printed))
+        runs.append(Run(float(seconds), int(peak_kb) * 1024 / 1e6))
     return sorted(runs, key=lambda run: run.seconds)[times // 2]
 
 
@@ -64,8 +63,9 @@ def speed(scene: Path, peer: Path | None) -> None:
 
 
 def overhead(scene: Path) -> None:
-    whole = measure(sys.executable, HERE / "network_time.py", scene, scene.parent / "out", times=3)
-    rest = whole.seconds - float(whole.printed[-1])
+    job = sys.executable, HERE / "without_network.py", scene, scene.parent / "out"
+    measure(*job)
+    rest = measure(*job, times=3).seconds
     copy = measure(sys.executable, "-c", COG_COPY, scene, scene.parent / "cog.tif", times=3).seconds
     print(
         f"all but the network: {rest:.1f} s, {rest / copy:.2f} times GDAL's COG copy ({copy:.1f} s)"

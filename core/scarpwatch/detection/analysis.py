@@ -57,7 +57,7 @@ def analyse(
     confidence = options.confidence or 0
     floor = FAINT_SHARE * min(confidence, model.manifest.default_confidence)
     image = WorkingImage(scene, grid)
-    with image.canvas:
+    with image:
         image.load(part_of(progress, 0, 0.25))
         if not image.occupied.any():
             raise UnsuitableImageError(

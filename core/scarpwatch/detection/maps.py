@@ -31,8 +31,8 @@ def scan(
     progress: Progress,
 ) -> None:
     """Fill `maps` from the scene made `reduction` times smaller."""
-    # A reduced window is read at full size first, so it is kept smaller.
-    planned = plan_tiles(image, min(CORE_BLOCKS, 80 // reduction), MARGIN_BLOCKS, reduction)
+    # A reduced window is read at half size first, so the most reduced are kept smaller.
+    planned = plan_tiles(image, min(CORE_BLOCKS, 160 // reduction), MARGIN_BLOCKS, reduction)
     cells = CELLS // reduction
 
     def looks(batch: NDArray[np.uint8]) -> dict[str, Maps]:

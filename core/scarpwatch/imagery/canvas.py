@@ -1,5 +1,6 @@
 """A scene-sized array that lives in a scratch file, so that memory does not grow with the scene."""
 
+import itertools
 import tempfile
 import threading
 from typing import Any, Self
@@ -26,6 +27,9 @@ class Canvas:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._file.close()
 
     def read(self, window: Window) -> NDArray[Any]:
@@ -57,7 +61,6 @@ class Canvas:
         if inside.empty:
             return []
         rows = pixels[inside.within(window).slices]
-        return [
-            ((y * self.area.width + inside.x0) * self._pixel_bytes, row)
-            for y, row in enumerate(rows, inside.y0)
-        ]
+        step = self.area.width * self._pixel_bytes
+        first = inside.y0 * step + inside.x0 * self._pixel_bytes
+        return list(zip(itertools.count(first, step), rows))

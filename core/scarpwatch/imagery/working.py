@@ -6,6 +6,7 @@ taken in any order and at any scale, at the same cost whatever the file was.
 
 import math
 from dataclasses import dataclass
+from typing import Self
 
 import cv2
 import numpy as np
@@ -61,7 +62,18 @@ class WorkingImage:
         # Enlarging waits until a window is read, so the scratch file never outgrows the source.
         self._steps = min(grid.step_x, BLOCK), min(grid.step_y, BLOCK)
         stored = grid.blocks.times(*self._steps)
-        self.canvas = Canvas(stored.width, stored.height, 4)
+        self._canvas = Canvas(stored.width, stored.height, 4)
+        # Reduced views would spend most of their time reading the full size.
+        halved = self._steps == (BLOCK, BLOCK)
+        self._half = Canvas(stored.width // 2, stored.height // 2, 4) if halved else None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._canvas.close()
+        if self._half:
+            self._half.close()
 
     def load(self, progress: Progress) -> None:
         chunks = self._chunks()
@@ -76,7 +88,10 @@ class WorkingImage:
 
     def view(self, blocks: Window, reduction: int = 1) -> View:
         """A window of blocks, at 32 / `reduction` pixels a block."""
-        stored = self.canvas.read(blocks.times(*self._steps))
+        if reduction > 1 and self._half:
+            stored = self._half.read(blocks.times(BLOCK // 2))
+        else:
+            stored = self._canvas.read(blocks.times(*self._steps))
         state = cv2.extractChannel(stored, 3)
         pixels = cv2.cvtColor(stored, cv2.COLOR_RGBA2RGB)
         if not state.all():
@@ -131,7 +146,9 @@ class WorkingImage:
             np.minimum(overhang, CONTEXT, out=overhang)
         stored = cv2.cvtColor(small, cv2.COLOR_RGB2RGBA)
         stored[..., 3] = cv2.resize(padded, size, interpolation=cv2.INTER_NEAREST_EXACT)
-        self.canvas.write(place, stored)
+        self._canvas.write(place, stored)
+        if self._half:
+            self._half.write(place.over(2), _halved(stored))
         rows = (stored[..., 3] == ANALYSED).reshape(blocks.height, -1, size[0]).any(axis=1)
         self.occupied[blocks.slices] = rows.reshape(blocks.height, blocks.width, -1).any(axis=2)
         return float(np.count_nonzero(analysed) / analysed.size * window.width * window.height)
@@ -143,6 +160,14 @@ class WorkingImage:
             window.width / shape[1], 0, window.x0, 0, window.height / shape[0], window.y0
         )
         return np.asarray(rasterize([self.scene.aoi], shape, transform=place, dtype="uint8") > 0)
+
+
+def _halved(stored: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """A pixel takes the least state of its four, so that no hidden ground colours it."""
+    half = np.asarray(cv2.resize(stored, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
+    least = cv2.erode(cv2.extractChannel(stored, 3), np.ones((2, 2), np.uint8), anchor=(0, 0))
+    half[..., 3] = least[::2, ::2]
+    return half
 
 
 def _close_gaps(pixels: NDArray[np.uint8], valid: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -105,7 +105,7 @@ def _tiles_of(scene: Scene, outlines: NDArray[Any], stem: Path) -> Iterator[Plac
     index = shapely.STRtree(drawn)
     side = int(np.clip(max(grid.blocks) // TILES_ALONG, *TILE_BLOCKS))
     image = WorkingImage(scene, grid)
-    with image.canvas:
+    with image:
         image.load(ignore_progress)
         for blocks in tiles(grid.blocks, side, side):
             view, window = image.view(blocks), blocks.times(BLOCK)
