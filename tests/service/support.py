@@ -78,7 +78,8 @@ def repeated_tile_tiff(tile, tiles_across):
 def copy_of_default_model(folder, name, version):
     bundle = ModelStore().get("scarpnet")
     folder.mkdir(parents=True)
-    shutil.copy(bundle.path / "model.onnx", folder)
+    for graph in bundle.graphs:
+        shutil.copy(bundle.path / graph, folder)
     manifest = bundle.manifest.model_copy(update={"name": name, "version": version})
     (folder / "manifest.json").write_text(manifest.model_dump_json())
     return folder
