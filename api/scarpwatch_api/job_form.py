@@ -88,21 +88,14 @@ class JobForm:
         options = parse_options(**texts)
         model = self._backend.catalogue.pin(options.model)
         if options.tile_size or options.tile_overlap:
-            self._check_tiling(model)
+            with self._backend.catalogue.open(model) as bundle:
+                bundle.manifest.check_tiling(options)
         return Submission(inputs, filename, options, model, idempotency_key)
 
     def discard(self) -> None:
         """Erase the files that came with this request, unless a job has taken them."""
         if self._files:
             self._backend.loose.discard(writer.file.folder for writer in self._files.values())
-
-    def _check_tiling(self, model: str) -> None:
-        with self._backend.catalogue.open(model) as bundle:
-            if bundle.manifest.output == "dense":
-                raise InvalidOptionError(
-                    f"{bundle.manifest.name} plans its own windows, so leave out tile_size and "
-                    "tile_overlap. They are for detectors such as yolo11-safm and mpes-yolo."
-                )
 
     async def _start(self, part: PartStart) -> None:
         if part.name not in _FIELDS:

@@ -33,6 +33,7 @@ def serve(
     """Run the HTTP service, with its own worker unless SCARPWATCH_BROKER_URL is set."""
     settings = _start(data_dir)
 
+    from scarpwatch.alerts.subscriptions import configured_endpoints, subscribe
     from scarpwatch.jobs.backend import Backend
     from scarpwatch.jobs.upkeep import start_upkeep
     from scarpwatch_api.context import Gateway
@@ -52,6 +53,8 @@ def serve(
         else:
             _occupy(settings.data_dir, running)
             backend.prepare()
+            # A queued job can end as soon as the worker starts.
+            subscribe(backend.database, configured_endpoints(settings))
             # Under a constant name, a new worker takes back at once what the last one was running.
             dispatcher = running.enter_context(Supervisor(settings, "embedded", Lane, waiters.wake))
         start_upkeep(backend, dispatcher)

@@ -91,8 +91,6 @@ def train(
     trainer = prepare_run(configure(store, **given), out, store, settings.device)
     steps = trainer.record.steps
     console.print(f"{f'Resuming at step {steps}' if steps else 'Training'} on {trainer.device}")
-    if trainer.validation is None:
-        console.print("There is no val split, so `export` will need --confidence.")
     losses = []
     with showing_progress("Training") as progress:
         for state in trainer.run():
@@ -105,7 +103,8 @@ def train(
                     f"loss {sum(losses) / len(losses):.3f}{checked}"
                 )
                 losses.clear()
-    console.print(f"Finished. Next: scarpwatch export {out} --name NAME")
+    needed = " --confidence C" if trainer.validation is None else ""
+    console.print(f"Finished. Next: scarpwatch export {out} --name NAME{needed}")
 
 
 def export(

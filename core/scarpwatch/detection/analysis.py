@@ -13,7 +13,7 @@ from affine import Affine
 from scarpwatch.detection.coverage import mark_cut_off, remove_cloud
 from scarpwatch.detection.dense import find_dense
 from scarpwatch.detection.findings import Heat, Landslide
-from scarpwatch.detection.instances.detector import find_instances, own_tiling
+from scarpwatch.detection.instances.detector import find_instances
 from scarpwatch.detection.outlines import SIMPLIFY_WORKING_PX, place_outlines, polygons_of
 from scarpwatch.errors import UnsuitableImageError
 from scarpwatch.imagery.cloud_mask import uncovered_share
@@ -28,7 +28,7 @@ from scarpwatch.models.runtime import Model
 from scarpwatch.options import JobOptions
 from scarpwatch.progress import Progress, part_of
 
-DETECTORS = {"dense": own_tiling(find_dense), "boxes": find_instances, "masks": find_instances}
+DETECTORS = {"dense": find_dense, "boxes": find_instances, "masks": find_instances}
 FAINT_SHARE = 0.2  # of the confidence; what scores less is not remembered for a later pass
 
 
@@ -47,6 +47,7 @@ class Analysis:
 def analyse(
     scene: Scene, model: Model, options: JobOptions, progress: Progress
 ) -> Iterator[Analysis]:
+    model.manifest.check_tiling(options)
     scale = model.manifest.scale
     across, down = scene.pixel_size_m or (scale.pixel_size_m, scale.pixel_size_m)
     size = math.sqrt(across * down)

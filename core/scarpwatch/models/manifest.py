@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
+from scarpwatch.errors import InvalidOptionError
+from scarpwatch.options import JobOptions
 from scarpwatch.scale import WorkingScale
 
 # Names and versions become folder names.
@@ -33,3 +35,10 @@ class Manifest(BaseModel, frozen=True):
     default_confidence: float = Field(gt=0, lt=1)
     training_data: tuple[TrainingData, ...]
     started_from: tuple[str, ...] = ()
+
+    def check_tiling(self, options: JobOptions) -> None:
+        if self.output == "dense" and (options.tile_size or options.tile_overlap):
+            raise InvalidOptionError(
+                f"{self.name} plans its own windows, so leave out tile_size and "
+                "tile_overlap. They are for detectors such as yolo11-safm and mpes-yolo."
+            )

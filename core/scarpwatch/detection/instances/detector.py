@@ -1,6 +1,5 @@
 """The detector for the output kinds `boxes` and `masks`."""
 
-from collections.abc import Callable
 from contextlib import ExitStack
 
 import numpy as np
@@ -14,7 +13,6 @@ from scarpwatch.detection.instances.looks import Itinerary
 from scarpwatch.detection.instances.merge import Merged, merge
 from scarpwatch.detection.instances.sightings import EDGE_PX, read_sightings
 from scarpwatch.detection.outlines import polygons_of
-from scarpwatch.errors import InvalidOptionError
 from scarpwatch.imagery.canvas import Canvas
 from scarpwatch.imagery.grid import BLOCK
 from scarpwatch.imagery.window import Window
@@ -22,8 +20,6 @@ from scarpwatch.imagery.working import ANALYSED, WorkingImage
 from scarpwatch.models.runtime import Model
 from scarpwatch.options import JobOptions
 from scarpwatch.progress import Progress
-
-Detector = Callable[[WorkingImage, Model, JobOptions, Progress], Findings]
 
 
 def find_instances(
@@ -51,22 +47,6 @@ def find_instances(
         on_failure.pop_all()
     landslides = [each for each in landslides if not each.outline.is_empty]
     return Findings(landslides, "box" if boxes_only else "mask", heat, grad_cam.STRIDE)
-
-
-def own_tiling(detector: Detector) -> Detector:
-    """Another kind of detector, made to refuse the options that only this one honours."""
-
-    def find(
-        image: WorkingImage, model: Model, options: JobOptions, progress: Progress
-    ) -> Findings:
-        if options.tile_size or options.tile_overlap:
-            raise InvalidOptionError(
-                f"{model.manifest.name} plans its own windows, so leave out tile_size and "
-                "tile_overlap. They are for detectors such as yolo11-safm and mpes-yolo."
-            )
-        return detector(image, model, options, progress)
-
-    return find
 
 
 def _on_analysed_ground(found: Merged, image: WorkingImage, boxes_only: bool) -> Landslide:
