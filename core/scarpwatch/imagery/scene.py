@@ -16,6 +16,7 @@ from scarpwatch.errors import InvalidOptionError, UnsuitableImageError
 from scarpwatch.imagery.archive import unpack
 from scarpwatch.imagery.cloud_mask import open_cloud_mask
 from scarpwatch.imagery.exif import upright
+from scarpwatch.imagery.extra_raster import plainly_named
 from scarpwatch.imagery.formats import ZIP
 from scarpwatch.imagery.georeference import Georeference, find_placement
 from scarpwatch.imagery.layers import Layers, Values
@@ -58,13 +59,11 @@ def open_scene(path: Path, options: JobOptions, cloud_mask: Path | None = None) 
     with ExitStack() as stack:
         zipped = format_of(path) == ZIP
         stack.enter_context(gdal_environment(side_files=zipped))
-        files, side_crs = [path], None
         if zipped:
             unpacked = unpack(path, Path(stack.enter_context(tempfile.TemporaryDirectory())))
             files, side_crs = unpacked.files, unpacked.crs
-        elif not str(path.absolute()).isprintable():  # rasterio takes only names in UTF-8
-            files = [Path(stack.enter_context(tempfile.TemporaryDirectory()), "image")]
-            files[0].symlink_to(path.absolute())
+        else:
+            files, side_crs = [plainly_named(path, stack)], None
         datasets = [stack.enter_context(open_raster(file)) for file in files]
         stack.enter_context(room_for_blocks(datasets))
         with reporting_damage():

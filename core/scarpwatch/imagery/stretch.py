@@ -14,7 +14,9 @@ from numpy.typing import NDArray
 
 MEDIAN_LEVEL = 88
 DARK_TO_MEDIAN = (0.05, 0.62)  # above: haze, or an untagged offset such as Sentinel-2's
-MAX_BRIGHT_TO_MEDIAN = 2.5  # above: linear reflectance, which needs a gamma
+MAX_BRIGHT_TO_MEDIAN = 2.2  # above: linear reflectance, which needs a gamma
+# A mean over these, since any one percentile jumps when a little cloud or a village comes in view.
+BRIGHT_PERCENTILES = np.linspace(96, 99.5, 8)
 COLOUR_TO_GREEN = ([0.72, 1.0, 0.62], [1.15, 1.0, 1.08])  # outside: unequal gains of bands
 
 
@@ -65,15 +67,15 @@ def fit_stretch(patches: NDArray[np.float64], zero: NDArray[np.float64]) -> Stre
         return Stretch(zero, zero + median * 1.1, 0.3)
     if (span <= 0).any():
         return Stretch(zero, zero + np.maximum(median, 1e-6) * 255 / MEDIAN_LEVEL)
-    bright = np.percentile(rough, 99.5, axis=1)
+    bright = np.percentile(rough, BRIGHT_PERCENTILES, axis=1)
     gamma = 1.0
     # The black point and the gamma depend on each other, and settle in a few rounds.
     for _ in range(5):
         least, most = (span / (1 - ratio ** (1 / gamma)) for ratio in DARK_TO_MEDIAN)
         middle = median.clip(least, most)
         black = median - middle
-        reach = max(np.mean((bright - black) / middle), MAX_BRIGHT_TO_MEDIAN)
-        gamma = max(np.log(MAX_BRIGHT_TO_MEDIAN) / np.log(reach), 0.45)
+        reach = np.log(np.maximum((bright - black) / middle, 1)).mean()
+        gamma = max(1 / max(reach / np.log(MAX_BRIGHT_TO_MEDIAN), 1), 0.45)
     colour = ((middle / middle[1]) ** gamma).clip(*COLOUR_TO_GREEN)
     level = colour / colour.mean() * MEDIAN_LEVEL / 255
     return Stretch(zero + black, zero + black + middle / level ** (1 / gamma), float(gamma))

@@ -60,6 +60,13 @@ def test_not_thrown_by(tmp_path, colour, noise):
     assert np.abs(land - shown(tmp_path, REFLECTANCE)).mean() < 5
 
 
+def test_a_little_bright_ground_hardly_moves_the_rest(tmp_path):
+    dark = PICTURE // 2
+    spotted = dark.copy()
+    spotted[:70, :130] = np.random.default_rng(0).integers(200, 256, (70, 130, 1))
+    assert np.abs(shown(tmp_path, spotted) - shown(tmp_path, dark))[70:].mean() < 6
+
+
 @pytest.mark.parametrize(
     "pixels",
     [PICTURE.astype(np.uint16) * 4, REFLECTANCE, REFLECTANCE + 1000],
