@@ -11,7 +11,7 @@ from tests.core.ground import UTM
 from tests.service.desk import FRESH, QUARRY, SLIDE, geotiff_of, key_of, scene_with
 from tests.service.support import assert_problem, column_of, encode, loose, padded
 
-ELSEWHERE = Affine.translation(50_000, 0) * UTM["transform"]
+ELSEWHERE = Affine.translation(50_000, 0) @ UTM["transform"]
 
 
 def cloud_over(scar):

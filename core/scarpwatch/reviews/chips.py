@@ -94,7 +94,7 @@ class Labels:
             (outlines[labels == _IGNORED], _IGNORED),
             (positives, _LANDSLIDE),
         ]
-        to_image = Affine.scale(chip.shrink) * Affine.translation(cells.x0, cells.y0)
+        to_image = Affine.scale(chip.shrink) @ Affine.translation(cells.x0, cells.y0)
         shapes = [(each, label) for layer, label in layers for each in layer]
         size = cells.height, cells.width
         painted = rasterize(shapes, size, _IGNORED, transform=to_image, dtype="uint8")
