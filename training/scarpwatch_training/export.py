@@ -52,7 +52,7 @@ def export_run(
     network = build_network(record.network)
     network.load_state_dict(load(weights))
     graph = to_onnx(network)
-    quantised = to_int8(graph, record) if int8 else None
+    quantised = to_int8(network, record, to_onnx) if int8 else None
     try:
         manifest = Manifest(
             name=name,

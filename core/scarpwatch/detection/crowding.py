@@ -9,8 +9,8 @@ from scarpwatch.detection.findings import Landslide
 
 REACH_PX = 200
 COUNTS_FROM_SCORE = 0.45
-# Summed over the neighbours: what two chance alarms give, and what a full crowd gives.
-SUPPORT = (0.4, 1.6)
+# Summed over the neighbours: what a few chance alarms give, and what a full crowd gives.
+SUPPORT = (1.0, 2.2)
 MOST_ODDS_GAIN = 2.2
 
 
