@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so each needs only its own."""
 
+import gc
+
 import typer
 
 from scarpwatch.cli import (
@@ -56,3 +58,6 @@ def main() -> None:
     except (ScarpwatchError, OSError) as error:
         report_fault(str(error))
         raise SystemExit(1) from None
+    finally:
+        # Else the collector walks every module once more on the way out.
+        gc.freeze()

@@ -10,7 +10,7 @@ from scarpwatch.imagery.window import Window
 
 STRIDE = 4
 CELLS = BLOCK // STRIDE
-LIKELY = 0.35
+LIKELY = 0.45
 CONTEXT_BLOCKS = 2
 
 Maps = NDArray[np.float32]  # (rows, columns, 2): probability and score

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from scarpwatch.cpus import usable_cpus
 from scarpwatch.errors import DamagedModelError, DeviceError
+from scarpwatch.lanes import LANES
 from scarpwatch.models.store import GRAPH, INT8_GRAPH, Bundle
 
 # Read when the library loads, so it has to come first.
@@ -99,7 +100,8 @@ def proven_session(graph: bytes, provider: str) -> onnxruntime.InferenceSession:
     if provider == CUDA:
         _load_cuda()
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = usable_cpus()
+    # Each lane brings a thread of its own, and they share the rest.
+    options.intra_op_num_threads = max(1, usable_cpus() - LANES + 1)
     # Idle threads that spin take the cores from reading and writing.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     # Windows vary in size, and an exhaustive search would be repeated for each size.
