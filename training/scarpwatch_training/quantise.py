@@ -113,7 +113,7 @@ def _quantised(model: onnx.ModelProto, crops: Tensor) -> bytes:
 
 class _Reader:
     def __init__(self, crops: Tensor) -> None:
-        self._feeds = ({"image": batch.contiguous().numpy()} for batch in crops.split(8))
+        self._feeds = ({"image": batch.contiguous().numpy()} for batch in torch.split(crops, 8))
 
     def get_next(self) -> dict[str, Any] | None:
         return next(self._feeds, None)

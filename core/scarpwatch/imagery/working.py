@@ -144,7 +144,7 @@ class WorkingImage:
         padded = cv2.copyMakeBorder(state, *pad, cv2.BORDER_REFLECT)
         for overhang in padded[state.shape[0] :], padded[:, state.shape[1] :]:
             np.minimum(overhang, CONTEXT, out=overhang)
-        stored = cv2.cvtColor(small, cv2.COLOR_RGB2RGBA)
+        stored = np.asarray(cv2.cvtColor(small, cv2.COLOR_RGB2RGBA), np.uint8)
         stored[..., 3] = cv2.resize(padded, size, interpolation=cv2.INTER_NEAREST_EXACT)
         self._canvas.write(place, stored)
         if self._half:
@@ -164,7 +164,9 @@ class WorkingImage:
 
 def _halved(stored: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """A pixel takes the least state of its four, so that no hidden ground colours it."""
-    half = np.asarray(cv2.resize(stored, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
+    half = np.asarray(
+        cv2.resize(stored, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), np.uint8
+    )
     least = cv2.erode(cv2.extractChannel(stored, 3), np.ones((2, 2), np.uint8), anchor=(0, 0))
     half[..., 3] = least[::2, ::2]
     return half

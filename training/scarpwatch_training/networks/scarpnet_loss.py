@@ -62,7 +62,8 @@ def _outline_loss(soft: Tensor, cover: Tensor, batch: Batch) -> Tensor:
     )
     # Specks and slivers cannot be outlined, and a crowd must not outweigh the other crops.
     weight = (sides.amin(dim=1) / 5).clamp(max=1) ** 2 / row.bincount(minlength=1)[row].sqrt()
-    return (weight * (1 - (2 * shared + 1) / (both + 1))).sum() / weight.sum().clamp(min=1)
+    errors: Tensor = weight * (1 - (2 * shared + 1) / (both + 1))
+    return errors.sum() / weight.sum().clamp(min=1)
 
 
 def box_overlap(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
