@@ -105,7 +105,7 @@ def _store_jobs(stack: Deployed, numbers: range, rng: random.Random) -> list[str
                 **{"west": west, "south": south, "east": west + 0.2, "north": south + 0.2},
                 "status": "successful" if number % 10 else "failed",
                 "lane": "large",
-                "model": "scarpnet:2",
+                "model": "scarpnet:1",
                 "product_sizes": dict.fromkeys(PRODUCTS, 1000),
                 "inputs": {},
                 "options": {},

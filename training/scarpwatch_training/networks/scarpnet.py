@@ -46,9 +46,8 @@ class ScarpNet(Network):
         at4, at8, at16, at32 = MobileNet.widths
         self.context = nn.Sequential(ConvNorm(at32, 128), separable(128, 128, 3))
         self.merge16 = Merge(128, at16, 96, ConvNorm(96, 96, 3))
-        self.refine16 = nn.Sequential(ConvNorm(96, 48, 3), ConvNorm(48, 96, 3, linear=True))
         self.merge8 = Merge(96, at8, 48, ConvNorm(48, 48, 3))
-        self.merge4 = Merge(2 * 48, at4, 16, ConvNorm(16, 16, 3))
+        self.merge4 = Merge(48, at4, 16, ConvNorm(16, 16, 3))
         self.instance_features = ConvNorm(48, 48, 3)
         self.score = _rare_class_logit(48)
         self.box = nn.Conv2d(48, 4, 1)
@@ -78,11 +77,10 @@ class ScarpNet(Network):
 
     def _logits(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         at4, at8, at16, at32 = self.backbone((image - self.mean) / self.deviation)
-        merged = self.merge16(self.context(at32), at16)
-        merged = self.merge8(merged + self.refine16(merged), at8)
+        merged = self.merge8(self.merge16(self.context(at32), at16), at8)
         instance = self.instance_features(merged)
         return (
-            self.probability(self.merge4(torch.cat([merged, instance], dim=1), at4)),
+            self.probability(self.merge4(merged, at4)),
             self.score(instance),
             _box_around_cell(self.box(instance).float()),
         )

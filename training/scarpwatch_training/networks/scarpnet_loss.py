@@ -40,30 +40,10 @@ def scarpnet_loss(probability: Tensor, score: Tensor, box: Tensor, batch: Batch)
             "score": 3 * (focal * cell_weight).sum() / total,
             "box": ((1 - generalised) * weight).sum() / total,
             "pixel": 3 * functional.binary_cross_entropy_with_logits(probability, cover, counted),
-            "dice": 0.5 - ((soft * cover).sum() + 0.5) / (soft.sum() + cover.sum() + 1),
-            "outlines": _outline_loss(soft, cover, batch),
+            "dice": 1 - (2 * (soft * cover).sum() + 1) / (soft.sum() + cover.sum() + 1),
         },
         false_alarms=score.detach().sigmoid() * ~positive,
     )
-
-
-def _outline_loss(soft: Tensor, cover: Tensor, batch: Batch) -> Tensor:
-    """The Dice loss around each landslide, so that a small one counts as much as a large one."""
-    boxes = batch.boxes / (CELL // 2)
-    sides = boxes[:, 2:] - boxes[:, :2]
-    reach = 0.4 * sides.mean(dim=1, keepdim=True) + 2
-    around = torch.cat([boxes[:, :2] - reach, boxes[:, 2:] + reach], dim=1)
-    x0, y0, x1, y1 = around.round().long().clamp(0, soft.shape[-1]).T
-    layers = torch.stack([soft * cover, soft + cover])
-    sums = functional.pad(layers.cumsum(2).cumsum(3), (1, 0, 1, 0))
-    row = batch.box_images
-    shared, both = (
-        sums[:, row, y1, x1] - sums[:, row, y0, x1] - sums[:, row, y1, x0] + sums[:, row, y0, x0]
-    )
-    # Specks and slivers cannot be outlined, and a crowd must not outweigh the other crops.
-    weight = (sides.amin(dim=1) / 5).clamp(max=1) ** 2 / row.bincount(minlength=1)[row].sqrt()
-    errors: Tensor = weight * (1 - (2 * shared + 1) / (both + 1))
-    return errors.sum() / weight.sum().clamp(min=1)
 
 
 def box_overlap(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
