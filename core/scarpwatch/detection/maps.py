@@ -12,8 +12,8 @@ from scarpwatch.imagery.working import WorkingImage
 from scarpwatch.progress import Progress
 
 PROBABILITY, SCORE, ANALYSED = range(3)
-CORE_BLOCKS = 40
-MARGIN_BLOCKS = 2
+CORE_BLOCKS = 35  # sets the peak memory
+MARGIN_BLOCKS = 4  # with 2, the place of a seam changes over 5% of the detected area
 WHOLE_SIDE = 256
 
 
@@ -32,7 +32,7 @@ def scan(
 ) -> None:
     """Fill `maps` from the scene made `reduction` times smaller."""
     # A reduced window is read at half size first, so the most reduced are kept smaller.
-    planned = plan_tiles(image, min(CORE_BLOCKS, 160 // reduction), MARGIN_BLOCKS, reduction)
+    planned = plan_tiles(image, min(CORE_BLOCKS, 128 // reduction), MARGIN_BLOCKS, reduction)
     cells = CELLS // reduction
 
     def looks(batch: NDArray[np.uint8]) -> dict[str, Maps]:
