@@ -27,6 +27,7 @@ from scarpwatch.progress import Progress
 
 CHUNK_PIXELS = 4 << 20
 CONTEXT_BLOCKS = 4
+HALF_BLOCK = BLOCK // 2
 GAP_WINDOW = (9, 9)
 # The fourth layer. Ground just outside the area of interest is shown to the network as context.
 HIDDEN, CONTEXT, ANALYSED = 0, 1, 2
@@ -64,8 +65,8 @@ class WorkingImage:
         stored = grid.blocks.times(*self._steps)
         self._canvas = Canvas(stored.width, stored.height, 4)
         # Reduced views would spend most of their time reading the full size.
-        halved = self._steps == (BLOCK, BLOCK)
-        self._half = Canvas(stored.width // 2, stored.height // 2, 4) if halved else None
+        half = grid.blocks.times(HALF_BLOCK)
+        self._half = Canvas(half.width, half.height, 4) if min(self._steps) > HALF_BLOCK else None
 
     def __enter__(self) -> Self:
         return self
@@ -89,7 +90,7 @@ class WorkingImage:
     def view(self, blocks: Window, reduction: int = 1) -> View:
         """A window of blocks, at 32 / `reduction` pixels a block."""
         if reduction > 1 and self._half:
-            stored = self._half.read(blocks.times(BLOCK // 2))
+            stored = self._half.read(blocks.times(HALF_BLOCK))
         else:
             stored = self._canvas.read(blocks.times(*self._steps))
         state = cv2.extractChannel(stored, 3)
@@ -148,7 +149,8 @@ class WorkingImage:
         stored[..., 3] = cv2.resize(padded, size, interpolation=cv2.INTER_NEAREST_EXACT)
         self._canvas.write(place, stored)
         if self._half:
-            self._half.write(place.over(2), _halved(stored))
+            half = blocks.times(HALF_BLOCK)
+            self._half.write(half, _shrunk(stored, (half.width, half.height)))
         rows = (stored[..., 3] == ANALYSED).reshape(blocks.height, -1, size[0]).any(axis=1)
         self.occupied[blocks.slices] = rows.reshape(blocks.height, blocks.width, -1).any(axis=2)
         return float(np.count_nonzero(analysed) / analysed.size * window.width * window.height)
@@ -162,14 +164,12 @@ class WorkingImage:
         return np.asarray(rasterize([self.scene.aoi], shape, transform=place, dtype="uint8") > 0)
 
 
-def _halved(stored: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """A pixel takes the least state of its four, so that no hidden ground colours it."""
-    half = np.asarray(
-        cv2.resize(stored, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), np.uint8
-    )
+def _shrunk(stored: NDArray[np.uint8], size: tuple[int, int]) -> NDArray[np.uint8]:
+    """By half at most. A pixel takes the least state of four, so no hidden ground colours it."""
+    small = np.asarray(cv2.resize(stored, size, interpolation=cv2.INTER_AREA), np.uint8)
     least = cv2.erode(cv2.extractChannel(stored, 3), np.ones((2, 2), np.uint8), anchor=(0, 0))
-    half[..., 3] = least[::2, ::2]
-    return half
+    small[..., 3] = cv2.resize(least, size, interpolation=cv2.INTER_NEAREST)
+    return small
 
 
 def _close_gaps(pixels: NDArray[np.uint8], valid: NDArray[np.bool_]) -> NDArray[np.bool_]:
