@@ -1,4 +1,4 @@
-"""python -m benchmarks.accuracy DATA [--model NAME] [--split val]
+"""python -m benchmarks.accuracy DATA [--model NAME] [--split val] [--float32]
 
 The accuracy table of a model card, from the same code as `scarpwatch evaluate`.
 """
@@ -37,8 +37,10 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--split", default="test")
+    parser.add_argument("--float32", action="store_true", help="not the int8 graph")
     arguments = parser.parse_args()
-    model = Model(ModelStore().find(arguments.model))
+    bundle = ModelStore().find(arguments.model)
+    model = Model(bundle, int8=False) if arguments.float32 else Model(bundle)
     notes = []
     print("| set | pixel size |", " | ".join(COLUMNS), "|\n" + "| --- " * (len(COLUMNS) + 2) + "|")
     for name, size in SETS:
