@@ -12,7 +12,9 @@ from scarpwatch.imagery.working import WorkingImage
 from scarpwatch.progress import Progress
 
 PROBABILITY, SCORE, ANALYSED = range(3)
-CORE_BLOCKS = 35  # sets the peak memory
+# Windows set the peak memory, and a huge scene needs more of it for other things.
+CORE_BLOCKS, HUGE_CORE_BLOCKS = 39, 35
+HUGE_BLOCKS = 300**2
 MARGIN_BLOCKS = 4  # with 2, the place of a seam changes over 5% of the detected area
 WHOLE_SIDE = 256
 
@@ -31,8 +33,10 @@ def scan(
     progress: Progress,
 ) -> None:
     """Fill `maps` from the scene made `reduction` times smaller."""
+    huge = image.blocks.width * image.blocks.height > HUGE_BLOCKS
+    side = HUGE_CORE_BLOCKS if huge else CORE_BLOCKS
     # A reduced window is read at half size first, so the most reduced are kept smaller.
-    planned = plan_tiles(image, min(CORE_BLOCKS, 128 // reduction), MARGIN_BLOCKS, reduction)
+    planned = plan_tiles(image, min(side, 128 // reduction), MARGIN_BLOCKS, reduction)
     cells = CELLS // reduction
 
     def looks(batch: NDArray[np.uint8]) -> dict[str, Maps]:
