@@ -2,8 +2,6 @@
 
 import hashlib
 import re
-from collections.abc import Generator, Iterator
-from contextlib import closing
 from itertools import chain
 from pathlib import PurePath
 from typing import Annotated, Any
@@ -76,9 +74,7 @@ def get_product(
         return Response(None, status, headers)
     if reviewed:
         return Response(reviewed[span.start : span.stop], status, headers)
-    chunks = _first_bytes(
-        gateway.backend.storage.read(job.products_folder + name, span.start), len(span)
-    )
+    chunks = gateway.backend.storage.read(job.products_folder + name, span.start, len(span))
     # Read before the status is sent, so that an outage is a 503 and not a cut-off 200.
     first = next(chunks, b"")
     return StreamingResponse(chain([first], chunks), status, headers)
@@ -101,12 +97,3 @@ def requested_span(header: str | None, size: int) -> range | None:
             416, f"The file has only {size:,} bytes.", {"Content-Range": f"bytes */{size}"}
         )
     return span
-
-
-def _first_bytes(chunks: Generator[bytes], count: int) -> Iterator[bytes]:
-    with closing(chunks):
-        for chunk in chunks:
-            yield chunk[:count]
-            count -= len(chunk)
-            if count <= 0:
-                return
